@@ -1,0 +1,27 @@
+"""What emocache keeps and sets outside any store."""
+
+import os
+from pathlib import Path
+
+_PRIVATE = {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+
+
+def disable_telemetry() -> None:
+    """Stop libraries from reporting home, unless the user has chosen otherwise."""
+    for name, value in _PRIVATE.items():
+        os.environ.setdefault(name, value)
+
+
+def cache_folder(name: str) -> Path:
+    """A folder for things that can be made again. `EMOCACHE_HOME` moves it."""
+    from platformdirs import user_cache_path
+
+    folder = Path(os.environ.get("EMOCACHE_HOME") or user_cache_path("emocache")) / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Networks: pretrained extractors and the heads that train on their output."""

@@ -1,0 +1,1 @@
+"""Pretrained networks, each with its preprocessing. `records` and `weights` load no torch."""

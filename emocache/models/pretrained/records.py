@@ -1,0 +1,94 @@
+"""One record a pretrained model: where it comes from, its licence and how it sees a photo."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from emocache.models.pretrained.runtime import Runtime
+
+Kind = Literal["embed", "depth", "caption", "word_vectors"]
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Stretch to `size` (width, height), scale to 0-1, then normalise."""
+
+    size: tuple[int, int]
+    resample: Literal["bilinear", "bicubic", "lanczos"] = "bilinear"
+    mean: tuple[float, float, float] = (0.5, 0.5, 0.5)
+    std: tuple[float, float, float] = (0.5, 0.5, 0.5)
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    kind: Kind
+    network: str
+    """`module:Class` under this package. The class takes this record and a `Runtime`."""
+    source: str
+    revision: str
+    licence: str
+    megabytes: int
+    seconds: float
+    """Rough time a row on two cores. It sizes chunks and estimates, and never changes a result."""
+    preprocessing: Preprocessing | None = None
+    version: int = 1
+    """Raised whenever our code, or a file that we ship, changes this model's output."""
+
+    def load(self, runtime: "Runtime") -> Any:
+        module, name = self.network.split(":")
+        return getattr(import_module(f"{__package__}.{module}"), name)(self, runtime)
+
+
+MODELS = {
+    model.name: model
+    for model in [
+        Model(
+            name="siglip2-base",
+            kind="embed",
+            network="siglip:Siglip",
+            source="google/siglip2-base-patch16-224",
+            revision="75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+            licence="Apache-2.0",
+            megabytes=1540,
+            seconds=0.1,
+            preprocessing=Preprocessing((224, 224)),
+        ),
+        Model(
+            name="dinov2-depth",
+            kind="depth",
+            network="dino_depth:DinoDepth",
+            source="facebook/dinov2-small",
+            revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+            licence="Apache-2.0",
+            megabytes=88,
+            seconds=0.06,
+            preprocessing=Preprocessing((224, 224), "bicubic", IMAGENET_MEAN, IMAGENET_STD),
+        ),
+        Model(
+            name="smolvlm-256m",
+            kind="caption",
+            network="smolvlm:SmolVlm",
+            source="HuggingFaceTB/SmolVLM-256M-Instruct",
+            revision="d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+            licence="Apache-2.0",
+            megabytes=518,
+            seconds=1.0,
+            preprocessing=Preprocessing((512, 512), "lanczos"),
+        ),
+        Model(
+            name="minilm",
+            kind="word_vectors",
+            network="minilm:MiniLm",
+            source="sentence-transformers/all-MiniLM-L6-v2",
+            revision="1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+            licence="Apache-2.0",
+            megabytes=92,
+            seconds=0.002,
+        ),
+    ]
+}
