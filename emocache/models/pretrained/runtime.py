@@ -1,42 +1,118 @@
 """Runs a torch module in the way that suits the machine: 8-bit on a CPU, half on a GPU, or float32."""
 
+import ctypes
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from emocache.errors import InputError
+from emocache.models.pretrained import compiled
 from emocache.models.pretrained.records import Model
 
 if TYPE_CHECKING:
     import torch
 
 Network = Callable[..., tuple[np.ndarray, ...]]
+Build = Callable[[], "torch.nn.Module"]
 
 
 @dataclass(frozen=True)
 class Runtime:
     precision: Literal["reduced", "exact"] = "reduced"
     device: str = "cpu"
+    """`auto`, `cpu`, `cuda` or `cuda:N`."""
     threads: int = 1
+
+
+def resolve_device(device: str) -> str:
+    """The device that `device` means here. Loads torch only if the machine has NVIDIA's driver."""
+    kind, numbered, number = device.partition(":")
+    if device == "cpu":
+        return device
+    if device == "auto":
+        return "cuda" if _gpu_count() else "cpu"
+    if kind != "cuda" or (numbered and not number.isdecimal()):
+        raise InputError(f"Unknown device {device!r}. Use auto, cpu, cuda or cuda:N.")
+    if int(number or 0) >= (count := _gpu_count()):
+        raise InputError(f"Cannot use {device}: this machine has {count} usable GPUs. Use --device cpu.")
+    return device
+
+
+def _gpu_count() -> int:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return 0
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def uses_openvino(runtime: Runtime) -> bool:
+    return runtime.precision == "reduced" and resolve_device(runtime.device) == "cpu" and compiled.available()
 
 
 def compile_module(
     model: Model,
     part: str,
-    build: Callable[[], "torch.nn.Module"],
+    build: Build,
     example: Sequence[np.ndarray],
     runtime: Runtime,
+    *,
+    group_size: int = 128,
 ) -> Network:
-    """Turn the module that `build` makes into a function from arrays to a tuple of arrays."""
+    """Turn the module that `build` makes into a function from arrays to a tuple of arrays.
+
+    The first axis of every input and output is the batch; the other axes are those of `example`.
+    A CPU takes one row at a time, so that no row depends on its batch mates. `build` is not called
+    when a conversion is in the cache. On the 8-bit path, `group_size` activations share one scale:
+    fewer is closer to float32 and slower, and 0 leaves activations in float32.
+    """
+    if uses_openvino(runtime):
+        row = [x[:1] for x in example]
+        request = compiled.load(model, part, build, row, threads=runtime.threads, group_size=group_size)
+        return _row_by_row(lambda *inputs: request.infer(inputs).to_tuple())
+    network = _torch_network(build, runtime)
+    return _row_by_row(network) if resolve_device(runtime.device) == "cpu" else network
+
+
+def place(module: "torch.nn.Module", runtime: Runtime) -> tuple["torch.device", "torch.dtype"]:
+    """Ready a module for inference in torch. Returns the device and number type that it now has."""
     import torch
 
+    device = torch.device(resolve_device(runtime.device))
+    dtype = torch.float16 if runtime.precision == "reduced" and device.type == "cuda" else torch.float32
     torch.set_num_threads(runtime.threads)
-    module = build().eval().to(runtime.device)
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    module.eval().to(device, dtype)
+    return device, dtype
 
+
+def _torch_network(build: Build, runtime: Runtime) -> Network:
+    import torch
+
+    with compiled.quiet():
+        module = build()
+    device, dtype = place(module, runtime)
+
+    def floats_as(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        return tensor.to(dtype) if tensor.is_floating_point() else tensor
+
+    @torch.inference_mode()
     def run(*inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        with torch.inference_mode():
-            outputs = module(*(torch.from_numpy(x).to(runtime.device) for x in inputs))
-        return tuple(y.cpu().numpy() for y in (outputs if isinstance(outputs, tuple) else (outputs,)))
+        outputs = module(*(floats_as(torch.tensor(x, device=device), dtype) for x in inputs))
+        outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+        return tuple(floats_as(y, torch.float32).cpu().numpy() for y in outputs)
+
+    return run
+
+
+def _row_by_row(network: Network) -> Network:
+    def run(*inputs: np.ndarray) -> tuple[np.ndarray, ...]:
+        rows = [network(*(x[i : i + 1] for x in inputs)) for i in range(len(inputs[0]))]
+        return tuple(np.concatenate(output) for output in zip(*rows, strict=True))
 
     return run
