@@ -1,0 +1,59 @@
+"""SigLIP 2 (Tschannen et al. 2025): photos and texts as unit vectors in one space."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from emocache.models.pretrained import pixels, weights
+from emocache.models.pretrained.records import Model
+from emocache.models.pretrained.runtime import Network, Runtime, compile_module
+
+if TYPE_CHECKING:
+    import torch
+
+    from emocache.models.pretrained.siglip_towers import TextTower
+
+
+class Siglip:
+    """Each tower is loaded when it is first used."""
+
+    def __init__(self, model: Model, runtime: Runtime) -> None:
+        self._model = model
+        self._runtime = runtime
+
+    def embed(self, photos: Sequence[Image.Image]) -> np.ndarray:
+        """The pooled vector of each RGB photo: float32, N×D, unit length."""
+        (vectors,) = self._vision(self._prepare(photos))
+        return unit_length(vectors)
+
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """A vector for each text: float32, N×D, unit length. Always at full precision."""
+        return unit_length(self._text.embed(texts))
+
+    def _prepare(self, photos: Sequence[Image.Image]) -> np.ndarray:
+        assert self._model.preprocessing
+        return pixels.prepare(photos, self._model.preprocessing)
+
+    @cached_property
+    def _vision(self) -> Network:
+        def build() -> "torch.nn.Module":
+            from emocache.models.pretrained.siglip_towers import VisionTower
+
+            return VisionTower(weights.fetch(self._model))
+
+        example = self._prepare([Image.new("RGB", (1, 1))] * 2)
+        return compile_module(self._model, "vision", build, [example], self._runtime)
+
+    @cached_property
+    def _text(self) -> "TextTower":
+        from emocache.models.pretrained.siglip_towers import TextTower
+
+        return TextTower(weights.fetch(self._model), self._runtime)
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors.astype(np.float32)
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

@@ -1,0 +1,65 @@
+"""SigLIP's two towers in torch. Each reads only its own half of the checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AutoTokenizer, SiglipTextModel, SiglipVisionModel
+from transformers.utils import logging
+
+from emocache.errors import WeightsError
+from emocache.models.pretrained.runtime import Runtime
+
+_TEXT_BATCH = 16
+
+
+class VisionTower(torch.nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.tower = _load(SiglipVisionModel, folder)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.tower(pixel_values=pixels).pooler_output
+
+
+class TextTower:
+    """Left uncompiled: it embeds a few prompts once, which takes less time than a conversion would."""
+
+    def __init__(self, folder: Path, runtime: Runtime) -> None:
+        torch.set_num_threads(runtime.threads)
+        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+        self._tower = _load(SiglipTextModel, folder).to(runtime.device)
+        self._device = runtime.device
+
+    @torch.inference_mode()
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        # The tower learned from lower-case text padded to its full length, with no attention mask,
+        # and it pools the last position. Anything else gives plausible but much worse vectors.
+        tokens = self._tokenizer(
+            [text.lower() for text in texts],
+            padding="max_length",
+            max_length=self._tower.config.max_position_embeddings,
+            truncation=True,
+            return_tensors="pt",
+        ).input_ids.to(self._device)
+        pooled = [self._tower(input_ids=batch).pooler_output for batch in tokens.split(_TEXT_BATCH)]
+        return torch.cat(pooled).cpu().numpy()
+
+
+def _load(
+    tower: type[SiglipVisionModel | SiglipTextModel], folder: Path
+) -> SiglipVisionModel | SiglipTextModel:
+    """Load quietly, since the library would list every weight of the other tower as unexpected."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        module, report = tower.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+    finally:
+        logging.set_verbosity(verbosity)
+    if report["missing_keys"]:
+        raise WeightsError(
+            f"{folder} lacks {len(report['missing_keys'])} of the weights of a {tower.__name__}. "
+            "Choose a fixed-resolution SigLIP checkpoint that has both towers."
+        )
+    return module
