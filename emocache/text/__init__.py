@@ -1,0 +1,1 @@
+"""From captions to graphs: valid words, SenticNet and WordNet, counts. Pure functions."""

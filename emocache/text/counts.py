@@ -1,0 +1,161 @@
+"""Co-occurrence of labels (Feng and Wei 2024) and of words (de Lima Costa et al. 2023).
+
+Everything here counts the people that it is given, so give it the training people only.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from emocache.errors import InputError
+
+Words = Mapping[str, Sequence[str]]
+"""The valid words of each photo, by `image_id`."""
+People = Sequence[tuple[str, Sequence[str] | None]]
+"""The `image_id` and labels of each person."""
+
+LABEL_COOCCURRENCE = pa.schema(
+    {
+        "label": pa.string(),
+        "other": pa.string(),
+        "count": pa.int64(),
+        "probability": pa.float64(),
+        "adjacency": pa.float64(),
+        "similarity": pa.float64(),
+    }
+)
+WORD_EMOTION = pa.schema({"word": pa.string(), "label": pa.string(), "count": pa.int64()})
+WORD_WORD = pa.schema({"word": pa.string(), "other": pa.string(), "count": pa.int64()})
+
+
+def divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """`top / bottom`, and zero where `bottom` is."""
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom != 0)
+
+
+def label_matrix(labels: Sequence[str], label_lists: Sequence[Sequence[str] | None]) -> np.ndarray:
+    """People by labels, 0 or 1."""
+    columns = {label: column for column, label in enumerate(labels)}
+    targets = np.zeros((len(label_lists), len(labels)), np.int64)
+    for row, names in enumerate(label_lists):
+        for name in () if names is None else names:
+            if name not in columns:
+                raise InputError(f"A person has the label {name!r}. Add it to the labels {list(labels)}.")
+            targets[row, columns[name]] = 1
+    return targets
+
+
+def label_counts(targets: np.ndarray) -> np.ndarray:
+    """How many people have both of two labels, from a 0/1 matrix of people by labels."""
+    present = np.asarray(targets, np.float64)
+    return (present.T @ present).astype(np.int64)
+
+
+def label_probability(targets: np.ndarray) -> np.ndarray:
+    """Equation 10: row i, column j is P(j | i). A label that nobody has gets a row of zeros."""
+    counts = label_counts(targets)
+    return divide(counts, counts.diagonal()[:, None])
+
+
+def label_adjacency(targets: np.ndarray, threshold: float = 0.2) -> np.ndarray:
+    """Equations 11 to 15: the matrix A, which is not symmetric."""
+    linked = (label_probability(targets) >= threshold) & np.any(targets, axis=0)[:, None]
+    balanced = linked / (1e-6 + linked.sum(axis=0))
+    np.fill_diagonal(balanced, 1)
+    degrees = balanced.sum(axis=1)
+    adjacency = balanced / np.sqrt(np.outer(degrees, degrees))
+    np.fill_diagonal(adjacency, 1)
+    return adjacency
+
+
+def label_similarity(label_vectors: np.ndarray) -> np.ndarray:
+    """Equation 16: the matrix C, cosines z-scored over the whole matrix. Zeros if all are equal."""
+    if not len(label_vectors):
+        return np.zeros((0, 0))
+    vectors = np.asarray(label_vectors, np.float64)
+    units = divide(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))
+    cosines = units @ units.T
+    spread = cosines.std()
+    return (cosines - cosines.mean()) / spread if spread > 1e-9 else np.zeros_like(cosines)
+
+
+def label_cooccurrence(
+    labels: list[str],
+    label_lists: Sequence[Sequence[str] | None],
+    label_vectors: np.ndarray,
+    threshold: float = 0.2,
+) -> pa.Table:
+    """Every ordered pair in the order of `labels`, so that a column reshapes to its matrix."""
+    targets = label_matrix(labels, label_lists)
+    columns = {
+        "label": [label for label in labels for _ in labels],
+        "other": labels * len(labels),
+        "count": label_counts(targets).ravel(),
+        "probability": label_probability(targets).ravel(),
+        "adjacency": label_adjacency(targets, threshold).ravel(),
+        "similarity": label_similarity(label_vectors).ravel(),
+    }
+    return pa.table(columns, LABEL_COOCCURRENCE)
+
+
+class Corpus:
+    """Captions as arrays, with an element for each use of a word. A caption counts once a person."""
+
+    def __init__(self, words: Words, people: People) -> None:
+        self.names = sorted({word for caption in words.values() for word in caption})
+        ids = {name: number for number, name in enumerate(self.names)}
+        self.word = np.array([ids[word] for caption in words.values() for word in caption], np.int64)
+        self.photo = np.repeat(np.arange(len(words)), [len(caption) for caption in words.values()])
+        # People with no caption share one more row, after the last photo's.
+        rows = {image_id: row for row, image_id in enumerate(words)}
+        self._person_photo = np.array([rows.get(image_id, len(rows)) for image_id, _ in people], np.int64)
+        self._people_in_photo = np.bincount(self._person_photo, minlength=len(rows) + 1)
+        self._label_lists = [labels for _, labels in people]
+
+    def photo_labels(self, labels: Sequence[str]) -> np.ndarray:
+        """Photos by labels: how many of a photo's people have each. The last row is those with no caption."""
+        counts = np.zeros((len(self._people_in_photo), len(labels)), np.int64)
+        np.add.at(counts, self._person_photo, label_matrix(labels, self._label_lists))
+        return counts
+
+    def word_labels(self, photo_labels: np.ndarray) -> np.ndarray:
+        """Words by labels: each use of a word adds the labels of its photo's people."""
+        counts = np.zeros((len(self.names), photo_labels.shape[1]), np.int64)
+        np.add.at(counts, self.word, photo_labels[self.photo])
+        return counts
+
+    def word_pairs(self, window: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Word, other and count, sorted. In each complete window the first word counts the others."""
+        if window < 2:
+            raise InputError(f"A window of {window} holds no pair of words. Use 2 or more.")
+        starts = np.flatnonzero(self.photo[: 1 - window] == self.photo[window - 1 :])
+        starts = starts[self._people_in_photo[self.photo[starts]] > 0]
+        first = np.repeat(starts, window - 1)
+        second = (starts[:, None] + np.arange(1, window)).ravel()
+        pairs, inverse = np.unique(
+            self.word[first] * len(self.names) + self.word[second], return_inverse=True
+        )
+        counts = np.bincount(inverse, self._people_in_photo[self.photo[first]]).astype(np.int64)
+        return pairs // len(self.names), pairs % len(self.names), counts
+
+
+def word_emotion(words: Words, people: People, labels: Sequence[str]) -> pa.Table:
+    """How often each word goes with each label, sorted. Pairs that never occur have no row."""
+    corpus, labels = Corpus(words, people), sorted(labels)
+    counts = corpus.word_labels(corpus.photo_labels(labels))
+    word, label = counts.nonzero()
+    return pa.table(
+        [_take(corpus.names, word), _take(labels, label), counts[word, label]], schema=WORD_EMOTION
+    )
+
+
+def word_word(words: Words, people: People, window: int = 3) -> pa.Table:
+    """How often `other` follows `word` in a window, sorted. Pairs that never occur have no row."""
+    corpus = Corpus(words, people)
+    word, other, counts = corpus.word_pairs(window)
+    return pa.table([_take(corpus.names, word), _take(corpus.names, other), counts], schema=WORD_WORD)
+
+
+def _take(names: Sequence[str], ids: np.ndarray) -> pa.Array:
+    return pa.array(names, pa.string()).take(ids)

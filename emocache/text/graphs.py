@@ -1,0 +1,227 @@
+"""Caption graphs (de Lima Costa et al. 2023, section 3.1), built for all photos at once.
+
+Each distinct word of a caption owns a block of nodes, and blocks share nothing:
+
+    nodes               edge from      weight
+    the word            other words    how often it follows that word, as a share
+    one a label         the word       P(label | word)
+    2 moods             the word       the word's pleasantness
+    5 related           the word       the word's polarity
+    25 second related   their parent   the parent's polarity
+
+Every node also has a self-loop of weight 1. A graph lists its edges block by block, then those
+between words.
+"""
+
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from emocache.errors import InputError
+from emocache.text.counts import Corpus, People, Words, divide
+from emocache.text.lexicon import Entry, neutral_entry
+from emocache.text.senticnet import MOODS, RELATED
+
+NO_WORD = "none"
+"""Stands in for a caption with no word left. Its graph holds only the overall label shares."""
+
+GRAPHS = pa.schema(
+    {
+        "image_id": pa.string(),
+        "nodes": pa.list_(pa.int32()),
+        "kinds": pa.list_(pa.int8()),
+        "source": pa.list_(pa.int32()),
+        "target": pa.list_(pa.int32()),
+        "weights": pa.list_(pa.float32()),
+    }
+)
+
+
+class Kind(IntEnum):
+    WORD = 0
+    EMOTION = 1
+    MOOD = 2
+    RELATED = 3
+    SECOND_RELATED = 4
+
+
+class GraphBatch(NamedTuple):
+    """Graphs laid end to end. `source` and `target` number the nodes of the whole batch."""
+
+    nodes: np.ndarray
+    kinds: np.ndarray
+    source: np.ndarray
+    target: np.ndarray
+    weights: np.ndarray
+    node_counts: np.ndarray
+    edge_counts: np.ndarray
+
+
+def node_names(words: Iterable[str], lexicon: Mapping[str, Entry | None], labels: list[str]) -> list[str]:
+    """Every name that a graph over these words can hold, sorted."""
+    entries = _entries({*words, NO_WORD}, lexicon)
+    return sorted({name for word, entry in entries.items() for name in _block_names(word, entry, labels)})
+
+
+def build_graphs(
+    words: Words,
+    lexicon: Mapping[str, Entry | None],
+    people: People,
+    labels: list[str],
+    *,
+    window: int = 3,
+    word_edges: Literal["next", "all"] = "next",
+) -> tuple[list[str], pa.Table]:
+    """The sorted vocabulary, and a row of `GRAPHS` for each photo of `words`.
+
+    Weights are counted over `people`, and no graph's weights depend on its own photo's labels.
+    `word_edges` joins each word to the next, or to every other word in both directions.
+    """
+    if word_edges not in ("next", "all"):
+        raise InputError(f"word_edges is {word_edges!r}. Use 'next' or 'all'.")
+    known = _entries({word for caption in words.values() for word in caption}, lexicon)
+    # Words that the lexicon lacks get no nodes but still count, as in the table `word_word`.
+    corpus = Corpus(words, people)
+    photo, word, uses = _blocks(corpus, np.array([name in known for name in corpus.names], bool), len(words))
+    used, entry_of_block = np.unique(word, return_inverse=True)
+    names = [corpus.names[number] if number >= 0 else NO_WORD for number in used]
+    vocabulary, nodes, sentic_weights = _describe(names, _entries(names, lexicon), labels)
+
+    kinds, source, target = _block_layout(len(labels))
+    weights = np.ones((len(word), len(source)), np.float32)
+    weights[:, : len(labels)] = _emotion_weights(corpus, labels, photo, word, uses)
+    weights[:, len(labels) : len(kinds) - 1] = sentic_weights[entry_of_block]
+
+    sizes = np.bincount(photo, minlength=len(words))
+    bounds = np.append(0, sizes.cumsum())
+    first_node = (_positions(sizes) * len(kinds)).astype(np.int32)
+    left, right = _word_links(sizes, word_edges)
+    node_bounds = bounds * len(kinds)
+    edge_bounds = bounds * len(source) + np.searchsorted(left, bounds)
+    link_places = bounds[photo[left] + 1] * len(source)
+
+    def edge_lists(within_blocks: np.ndarray, between_words: np.ndarray) -> pa.Array:
+        return pa.ListArray.from_arrays(edge_bounds, np.insert(within_blocks, link_places, between_words))
+
+    columns = {
+        "image_id": list(words),
+        "nodes": pa.ListArray.from_arrays(node_bounds, nodes[entry_of_block].ravel()),
+        "kinds": pa.ListArray.from_arrays(node_bounds, np.tile(kinds, len(word))),
+        "source": edge_lists(first_node[:, None] + source, first_node[left]),
+        "target": edge_lists(first_node[:, None] + target, first_node[right]),
+        "weights": edge_lists(weights, _link_weights(corpus, window, word[left], word[right])),
+    }
+    return vocabulary, pa.table(columns, GRAPHS)
+
+
+def flatten(graphs: pa.Table) -> GraphBatch:
+    """Any rows of a `GRAPHS` table as one batch, in writable arrays. Indices and counts are int64."""
+
+    def values(column: str, dtype: type) -> np.ndarray:
+        return pc.list_flatten(graphs[column]).to_numpy().astype(dtype)
+
+    def lengths(column: str) -> np.ndarray:
+        return pc.list_value_length(graphs[column]).to_numpy().astype(np.int64)
+
+    node_counts, edge_counts = lengths("nodes"), lengths("source")
+    shift = np.repeat(node_counts.cumsum() - node_counts, edge_counts)
+    source, target = values("source", np.int64), values("target", np.int64)
+    source += shift
+    target += shift
+    nodes, kinds, weights = values("nodes", np.int64), values("kinds", np.int8), values("weights", np.float32)
+    return GraphBatch(nodes, kinds, source, target, weights, node_counts, edge_counts)
+
+
+def _entries(words: Iterable[str], lexicon: Mapping[str, Entry | None]) -> dict[str, Entry]:
+    """The entries that exist. SenticNet's own "none" is sad and disgusted, so it is not used."""
+    found = {word: neutral_entry(word) if word == NO_WORD else lexicon.get(word) for word in words}
+    return {word: entry for word, entry in found.items() if entry is not None}
+
+
+def _block_names(word: str, entry: Entry, labels: list[str]) -> list[str]:
+    return [word, *labels, *entry["moods"], *entry["related"], *entry["second_related"]]
+
+
+def _block_layout(label_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A block's kinds, sources and targets: an edge into each node but the word, then the self-loops."""
+    kinds = np.repeat(
+        np.array(list(Kind), np.int8), [1, label_count, len(MOODS), len(RELATED), len(RELATED) ** 2]
+    )
+    nodes = np.arange(len(kinds), dtype=np.int32)
+    parents = np.zeros_like(nodes)
+    parents[kinds == Kind.SECOND_RELATED] = nodes[kinds == Kind.RELATED].repeat(len(RELATED))
+    return kinds, np.concatenate([parents[1:], nodes]), np.concatenate([nodes[1:], nodes])
+
+
+def _describe(
+    words: list[str], entries: Mapping[str, Entry], labels: list[str]
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The vocabulary, and for each word its block's node ids and the weights that SenticNet gives."""
+    blocks = [_block_names(word, entries[word], labels) for word in words]
+    vocabulary = sorted({name for block in blocks for name in block})
+    ids = {name: number for number, name in enumerate(vocabulary)}
+    nodes = np.array([[ids[name] for name in block] for block in blocks], np.int32)
+    values = np.zeros((len(words), 2 + len(RELATED)), np.float32)
+    for row, word in enumerate(words):
+        values[row] = (
+            entries[word]["pleasantness"],
+            entries[word]["polarity"],
+            *entries[word]["related_polarity"],
+        )
+    return vocabulary, nodes, values.repeat([len(MOODS)] + [len(RELATED)] * (1 + len(RELATED)), axis=1)
+
+
+def _blocks(corpus: Corpus, known: np.ndarray, photo_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each block's photo, word, and uses of that word in the caption, in order. Word -1 is `NO_WORD`."""
+    kept = known[corpus.word]
+    wordless = np.setdiff1d(np.arange(photo_count), corpus.photo[kept])
+    photo = np.append(corpus.photo[kept], wordless)
+    word = np.append(corpus.word[kept], np.full(len(wordless), -1))
+    _, first, uses = np.unique(photo * (len(known) + 1) + word, return_index=True, return_counts=True)
+    order = np.lexsort((first, photo[first]))
+    return photo[first[order]], word[first[order]], uses[order]
+
+
+def _emotion_weights(
+    corpus: Corpus, labels: list[str], photo: np.ndarray, word: np.ndarray, uses: np.ndarray
+) -> np.ndarray:
+    """Equation 1 over the people of other photos. Failing that, their overall shares; or equal shares."""
+    by_photo = corpus.photo_labels(labels)
+    by_word = np.pad(corpus.word_labels(by_photo), ((0, 1), (0, 0)))
+    counts = by_word[word] - (uses * (word >= 0))[:, None] * by_photo[photo]
+    unseen = ~counts.any(axis=1)
+    counts[unseen] = by_photo.sum(axis=0) - by_photo[photo[unseen]]
+    counts[~counts.any(axis=1)] = 1
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _word_links(sizes: np.ndarray, word_edges: str) -> tuple[np.ndarray, np.ndarray]:
+    """The blocks that each edge between words leaves (sorted) and enters, given each photo's block count."""
+    position = _positions(sizes)
+    if word_edges == "next":
+        right = np.flatnonzero(position)
+        return right - 1, right
+    partners = sizes.repeat(sizes)
+    left = np.arange(len(position)).repeat(partners)
+    right = left - position[left] + _positions(partners)
+    return left[left != right], right[left != right]
+
+
+def _link_weights(corpus: Corpus, window: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The count of each pair as a share of all the pairs that its left word begins."""
+    word, other, counts = corpus.word_pairs(window)
+    if not len(counts):
+        return np.zeros(len(left))
+    size = len(corpus.names)
+    pairs, wanted = word * size + other, left * size + right
+    at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
+    return divide(counts[at] * (pairs[at] == wanted), np.bincount(word, counts, size)[left])
+
+
+def _positions(sizes: np.ndarray) -> np.ndarray:
+    """Each element's position in its group: sizes 2, 3 give 0, 1, 0, 1, 2."""
+    return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)

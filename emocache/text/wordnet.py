@@ -1,0 +1,55 @@
+"""Synonyms from the cut-down WordNet 3.0 that `scripts/pack_wordnet.py` makes."""
+
+import io
+import threading
+import warnings
+import zipfile
+from functools import cache
+from importlib.resources import files
+
+from nltk.corpus.reader.wordnet import WordNetCorpusReader
+from nltk.data import PathPointer
+
+# nltk's reader seeks in streams that all its callers share.
+_LOCK = threading.Lock()
+
+
+class _Packed(PathPointer):
+    """A place in the shipped archive. It is read in memory, as nltk opens only its own data folders."""
+
+    def __init__(self, path: zipfile.Path) -> None:
+        self._path = path
+
+    def open(self, encoding: str | None = None) -> io.StringIO:
+        return io.StringIO(self._path.read_text(encoding="ascii"))
+
+    def file_size(self) -> int:
+        return len(self._path.read_bytes())
+
+    def join(self, fileid: str) -> "_Packed":
+        return _Packed(self._path / fileid)
+
+
+class _Reader(WordNetCorpusReader):
+    def open(self, file: str) -> io.StringIO:
+        return self.root.join(file).open()
+
+    def map_wn(self, version: str = "wordnet") -> None:
+        """nltk would map these synsets to its own download, for the sake of other languages."""
+
+
+@cache
+def _reader() -> _Reader:
+    archive = io.BytesIO((files("emocache.text") / "data" / "wordnet.zip").read_bytes())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The multilingual functions")
+        return _Reader(_Packed(zipfile.Path(archive)), None)
+
+
+def synonyms(word: str) -> list[str]:
+    """The names in a word's synsets, by Wu-Palmer similarity to its first; ties in WordNet's order."""
+    with _LOCK:
+        senses = _reader().synsets(word)
+        # nltk can score a synset below 1 against itself, so the first keeps its place unscored.
+        others = sorted(senses[1:], key=lambda sense: -(senses[0].wup_similarity(sense) or 0))
+    return list(dict.fromkeys(name.lower() for sense in senses[:1] + others for name in sense.lemma_names()))

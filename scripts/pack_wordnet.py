@@ -1,0 +1,79 @@
+"""Pack the part of WordNet 3.0 that ranking synonyms needs, in a form that nltk reads.
+
+    python scripts/pack_wordnet.py DICT_FOLDER
+
+DICT_FOLDER holds WordNet's `data.*`, `index.*` and `*.exc` files: the `dict` folder of Princeton's
+download, or the folder that Debian's `wordnet-base` installs. Every word and synset is kept.
+Glosses, verb frames, lexicographer files and most relations are left out.
+"""
+
+import argparse
+import zipfile
+from pathlib import Path
+
+# Hypernyms give Wu-Palmer similarity. nltk follows "similar to" when it reads a satellite adjective.
+RELATIONS = {"@", "@i", "&"}
+DESTINATION = Path(__file__).parent.parent / "emocache" / "text" / "data"
+
+
+def read(path: Path) -> tuple[str, list[list[str]]]:
+    """A file's licence header, and the fields of its records."""
+    lines = path.read_text(encoding="ascii").splitlines(keepends=True)
+    header = "".join(line for line in lines if line.startswith(" "))
+    return header, [line.split() for line in lines if not line.startswith(" ")]
+
+
+def synset_line(fields: list[str], offsets: dict[str, str] | None = None) -> str:
+    """A synset cut down. Its length is the same with and without the new `offsets` of its file."""
+    offset, _, part, word_count = fields[:4]
+    end = 4 + 2 * int(word_count, 16)
+    pointers = [fields[at : at + 4] for at in range(end + 1, end + 1 + 4 * int(fields[end]), 4)]
+    kept = [
+        f"{relation} {offsets[target] if offsets else target} {target_part} {words}"
+        for relation, target, target_part, words in pointers
+        if relation in RELATIONS
+    ]
+    words = [f"{word} 0" for word in fields[4:end:2]]
+    start = offsets[offset] if offsets else offset
+    return " ".join([start, "00", part, word_count, *words, f"{len(kept):03}", *kept, "|\n"])
+
+
+def index_line(fields: list[str], offsets: dict[str, str]) -> str:
+    word, part, count = fields[:3]
+    return f"{word} {part} {count} 0 {count} 0 {' '.join(offsets[old] for old in fields[-int(count) :])}\n"
+
+
+def cut_down(folder: Path, part: str) -> dict[str, str]:
+    """The files of one part of speech. No relation that is kept leads to another part."""
+    header, synsets = read(folder / f"data.{part}")
+    # A synset's id is its byte offset, so shorter lines mean new ids.
+    offsets, position = {}, len(header)
+    for fields in synsets:
+        offsets[fields[0]] = f"{position:08}"
+        position += len(synset_line(fields))
+    _, index = read(folder / f"index.{part}")
+    return {
+        f"data.{part}": header + "".join(synset_line(fields, offsets) for fields in synsets),
+        f"index.{part}": header + "".join(index_line(fields, offsets) for fields in index),
+        f"{part}.exc": (folder / f"{part}.exc").read_text(encoding="ascii"),
+    }
+
+
+def pack(folder: Path, destination: Path) -> None:
+    files = {"lexnames": "00 all 0\n"}
+    for part in ("noun", "verb", "adj", "adv"):
+        files |= cut_down(folder, part)
+    with zipfile.ZipFile(destination / "wordnet.zip", "w") as archive:
+        for name, text in files.items():
+            archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_LZMA)
+    header, _ = read(folder / "data.adv")
+    licence = "".join(line.strip().partition(" ")[2] + "\n" for line in header.splitlines())
+    (destination / "wordnet.LICENSE").write_text(licence, encoding="ascii")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path, metavar="DICT_FOLDER")
+    pack(parser.parse_args().folder, DESTINATION)
