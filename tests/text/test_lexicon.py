@@ -1,0 +1,101 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+from emocache.text.lexicon import ENTRY_COLUMNS, Lexicon
+from emocache.text.senticnet import MOODS, load_senticnet
+from emocache.text.wordnet import synonyms
+
+
+@pytest.fixture(scope="module")
+def lexicon(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EMOCACHE_HOME", str(tmp_path_factory.mktemp("home")))
+        return Lexicon()
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("EMOCACHE_HOME", str(tmp_path))
+    return tmp_path
+
+
+def test_an_entry_has_senticnets_values(lexicon):
+    entry = lexicon.entry("abandon")
+    assert (entry["concept"], entry["pleasantness"], entry["polarity"]) == ("abandon", -0.9, -0.83)
+    assert entry["moods"] == ["sadness", "fear"]
+    related = [lexicon.entry(name) for name in entry["related"]]
+    assert related[0]["concept"] == "friendless"
+    assert entry["related_polarity"] == [other["polarity"] for other in related]
+    assert entry["second_related"] == [name for other in related for name in other["related"]]
+    assert len(entry["second_related"]) == 25
+    assert list(entry) == list(ENTRY_COLUMNS)
+    assert pa.Table.from_pylist([entry], pa.schema(ENTRY_COLUMNS))["moods"].to_pylist() == [entry["moods"]]
+
+
+def test_a_related_concept_that_senticnet_lacks_is_neutral(lexicon):
+    entry = lexicon.entry("abandon_flora")
+    assert entry["related"][2] == "wool"
+    assert entry["related_polarity"][2] == 0
+    assert entry["second_related"][10:15] == ["wool"] * 5
+
+
+def test_a_missing_word_borrows_a_synonyms_entry(lexicon):
+    assert lexicon.entry("couch") == lexicon.entry("sofa")
+    assert lexicon.entry("couch")["concept"] == "sofa"
+
+
+@pytest.mark.parametrize("word", ["skateboard", "qzxv", "café", ""])
+def test_a_word_that_neither_has_gets_no_entry(lexicon, word):
+    assert lexicon.entry(word) is None
+
+
+def test_synonyms_are_ranked_by_similarity_and_not_by_frequency():
+    ranked = synonyms("car")
+    assert ranked[:3] == ["car", "auto", "automobile"]
+    # WordNet lists a bank as an institution before a bank as a ridge; the first sense is a slope.
+    assert synonyms("bank").index("cant") < synonyms("bank").index("depository_financial_institution")
+    assert "felicitous" in synonyms("happy")
+    assert "rapidly" in synonyms("quickly")
+    assert "goose" in synonyms("geese")
+
+
+def test_threads_share_wordnet():
+    words = ["run", "set", "break", "cut", "light", "draw", "line", "head"]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(synonyms, words)) == [synonyms(word) for word in words]
+
+
+def test_workers_convert_at_once_and_later_ones_only_read(home):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: load_senticnet(), range(2))
+    [path] = (home / "senticnet").iterdir()
+    written = path.stat().st_mtime_ns
+    assert first == second == load_senticnet()
+    assert path.stat().st_mtime_ns == written
+    assert first.num_rows == 200_000
+    moods = {"anger", "calmness", "disgust", "eagerness", "fear", "joy", "pleasantness", "sadness"}
+    assert {mood for column in MOODS for mood in pc.unique(first[column]).to_pylist()} == moods
+
+
+def test_a_damaged_conversion_is_made_again(home):
+    table = load_senticnet()
+    [path] = (home / "senticnet").iterdir()
+    whole = path.read_bytes()
+    for damaged in (whole[:1000], whole[:1000] + bytes([whole[1000] ^ 1]) + whole[1001:]):
+        path.write_bytes(damaged)
+        assert load_senticnet() == table
+        assert path.read_bytes() == whole
+
+
+def test_a_known_word_loads_no_heavy_library(home):
+    code = (
+        "import sys, emocache.text.words, emocache.text.dgl_graphs, emocache.text.lexicon as lexicon\n"
+        "assert lexicon.Lexicon().entry('beach')\n"
+        "print(*sorted({'nltk', 'senticnet', 'spacy', 'torch', 'dgl', 'scipy'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
