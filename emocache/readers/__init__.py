@@ -1,0 +1,93 @@
+"""Users' data sets: `read` lists the people, and `place` puts their boxes on the photos."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from emocache.errors import InputError
+from emocache.readers import emotic, emotic_mat, paths, sheets, splits, table
+from emocache.readers.listing import Form, Listing
+from emocache.readers.placing import place
+
+__all__ = ["FORMS", "Listing", "place", "read"]
+
+# Most complete first. A file belongs to the first form that claims it.
+FORMS = [emotic_mat.FORM, emotic.CONVERTED, emotic.KAGGLE, table.FORM]
+_DEPTH = 3
+
+
+def read(data: Path) -> Listing:
+    """The people of the data set at `data`, a file or a folder. No photo is opened."""
+    data = Path(os.path.abspath(data))  # noqa: PTH100 (resolve would move a symlinked file from its photos)
+    if not data.exists():
+        raise InputError(f"{data} does not exist. Check the path, and that its drive is mounted.")
+    if data.is_dir():
+        top, files = data, [data / name for name in paths.files(data, _DEPTH)]
+    else:
+        top = data.parent
+        near = splits.families(sorted({data, *(top / name for name in paths.files(top, 0))}))
+        files = next(family for family in near if data in family)
+
+    claimed, problems = _claim(files)
+    found = [(form, family) for form in FORMS for family in splits.families(claimed[form])]
+    if not data.is_dir():
+        found = [(form, family) for form, family in found if data in family]
+    if not found:
+        raise problems.get(data) or _nothing_found(data, list(problems.values()))
+    form, family = _choose(found, data)
+    # A damaged split must not pass for a missing one.
+    for relatives in splits.families([*family, *problems]):
+        if family[0] in relatives and len(relatives) > len(family):
+            raise problems[relatives[-1]]
+
+    listing = form.read(family, top)
+    notes = []
+    if unused := [path for _, other in found if other != family for path in other]:
+        notes.append(f"Read {_names(family, top)}, not {_names(unused, top)}. Name a file to choose it.")
+    elif len(family) > 1 and not data.is_dir():
+        notes.append(f"Read {_names(family, top)} together, a split each.")
+    notes += [f"Not read: {error}" for path, error in problems.items() if path.name == "Annotations.mat"]
+    return replace(listing, notes=notes + listing.notes)
+
+
+def _claim(files: list[Path]) -> tuple[dict[Form, list[Path]], dict[Path, InputError]]:
+    claimed: dict[Form, list[Path]] = {form: [] for form in FORMS}
+    problems = {}
+    for path in files:
+        try:
+            if form := next((form for form in FORMS if form.claims(path)), None):
+                claimed[form].append(path)
+        except InputError as error:
+            problems[path] = error
+    return claimed, problems
+
+
+def _choose(found: list[tuple[Form, list[Path]]], data: Path) -> tuple[Form, list[Path]]:
+    """The most complete of EMOTIC's forms, or else the one table that is not just captions."""
+
+    def rank(candidate: tuple[Form, list[Path]]) -> tuple[int, int]:
+        form, family = candidate
+        if form is table.FORM:
+            header = sheets.read_header(family[0])
+            return 0, "caption" not in header or len(header) > 2
+        return len(splits.SPLITS if form is emotic_mat.FORM else family), -FORMS.index(form)
+
+    ranks = [rank(candidate) for candidate in found]
+    best = [candidate for candidate, value in zip(found, ranks, strict=True) if value == max(ranks)]
+    if len(best) > 1:
+        names = _names([family[0] for _, family in best], data)
+        raise InputError(
+            f"{data} holds several files that could be meant: {names}. Give one of them as DATA."
+        )
+    return best[0]
+
+
+def _nothing_found(data: Path, problems: list[InputError]) -> InputError:
+    lines = [f"No annotations were found at {data}. Give a file, or a folder that holds one, of these forms:"]
+    lines += [f"  - {form.looks_for}" for form in FORMS]
+    return InputError("\n".join(lines + [str(problem) for problem in problems[:5]]))
+
+
+def _names(files: list[Path], top: Path) -> str:
+    names = [path.relative_to(top).as_posix() for path in files]
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

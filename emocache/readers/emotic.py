@@ -1,0 +1,121 @@
+"""EMOTIC (Kosti et al.): where its photos are, and the two CSV forms in which its labels circulate."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from emocache.readers import labels, paths, sheets, splits
+from emocache.readers.listing import BOX, SIZE, VAD, Form, Listing, assemble
+from emocache.readers.sheets import Sheet
+
+SOURCES = ("mscoco", "framesdb", "emodb_small", "ade20k")
+_PREFIXES = {
+    "COCO_": "mscoco",
+    "frame_": "framesdb",
+    "sun_": "ade20k",
+    "labelme_": "ade20k",
+    "ADE_": "ade20k",
+}
+_CONVERTED = {"folder", "filename", "imagesize", "bbox", "categoricallabels", "continuouslabels"}
+_KAGGLE_NUMBERS = dict(
+    zip(BOX + SIZE + VAD, ["xmin", "ymin", "xmax", "ymax", "width", "height", *VAD], strict=True)
+)
+_KAGGLE = {"filename", "age", "gender", "doubt/confusion", *_KAGGLE_NUMBERS.values()}
+_KAGGLE_UNUSED = {"arrname", "cropname", "index", "unnamed:0"}
+
+
+def find_root(annotations: Path, top: Path) -> Path:
+    """The folder that holds mscoco/ and its like, looking near the annotations first; else `top`."""
+    near = annotations.parent
+    while re.match("annot|emotic_pre", near.name.lower()):
+        near = near.parent
+    for start in (annotations.parent, near, top):
+        for depth in range(4):
+            for prefix, _ in paths.walk(start, depth):
+                if any((start / prefix / source).is_dir() for source in SOURCES):
+                    return start / prefix
+    return top
+
+
+def located(folders: pd.Series, names: pd.Series) -> dict[str, pd.Series]:
+    """The `image_id` and `source` columns."""
+    folders = folders.str.replace("\\", "/").str.strip("/")
+    return {
+        "image_id": (folders + "/" + names).str.lstrip("/"),
+        "source": folders.str.replace("/.*", "", regex=True),
+    }
+
+
+def _read_converted(files: list[Path], top: Path) -> Listing:
+    parts = []
+    for sheet in map(sheets.read_sheet, files):
+        rows = _common(sheet).assign(
+            **located(sheet.cells["folder"], sheet.cells["filename"]),
+            labels=labels.from_lists(sheet, "categoricallabels"),
+        )
+        for column, names in (("bbox", BOX), ("imagesize", SIZE), ("continuouslabels", VAD)):
+            rows[names] = _vectors(sheet, column, len(names))
+        sheet.refuse(rows[BOX].isna().any(axis=1), "bbox", "is not a box. Write it as [x1, y1, x2, y2]")
+        parts.append(rows)
+    return assemble("EMOTIC (Tandon-A's CSV files)", find_root(files[0], top), pd.concat(parts))
+
+
+def _read_kaggle(files: list[Path], top: Path) -> Listing:
+    parts, declared = [], []
+    for sheet in map(sheets.read_sheet, files):
+        categories = [column for column in sheet.titles if column not in _KAGGLE | _KAGGLE_UNUSED]
+        categories.append("doubt/confusion")
+        declared += [sheet.titles[column] for column in categories]
+        rows = _common(sheet).assign(
+            **{name: sheet.numbers(column) for name, column in _KAGGLE_NUMBERS.items()},
+            image_id=sheet.cells["filename"],
+            labels=labels.from_flags(sheet, categories),
+        )
+        sheet.refuse(rows[BOX].isna().any(axis=1), "filename", "has an incomplete box. Fill it in")
+        parts.append(rows)
+    rows = pd.concat(parts, ignore_index=True)
+    names = rows["image_id"]
+    sources = pd.Series("emodb_small", names.index)
+    for prefix, source in _PREFIXES.items():
+        sources[names.str.startswith(prefix)] = source
+    rows = rows.assign(**located(sources + "/images", names))
+    root = find_root(files[0], top)
+    present = paths.files(root)
+    by_name = {path.rpartition("/")[2]: path for path in reversed(present)}
+    elsewhere = names.map(by_name).where(~rows["image_id"].isin(present))
+    rows["image_id"] = elsewhere.astype("str").fillna(rows["image_id"])
+    return assemble("EMOTIC (Kaggle's CSV files)", root, rows, declared)
+
+
+def _common(sheet: Sheet) -> pd.DataFrame:
+    sheet.refuse(sheet.cells["filename"] == "", "filename", "names no photo. Fill it in or remove the row")
+    rows = sheet.cells.reindex(columns=["gender", "age"]).replace("", None)
+    return rows.assign(split=splits.of_file(sheet.path))
+
+
+def _vectors(sheet: Sheet, column: str, length: int) -> np.ndarray:
+    """Cells such as `[7, 4, nan]`, as one row of floats each."""
+    # Under NumPy 2 the converter writes np.int64(7) for 7.
+    text = sheet.cells[column].str.replace(r"np\.\w+\(|[\[\]()]", "", regex=True).str.lower()
+    text = text.str.replace(r"[\s,]+", ",", regex=True).str.strip(",")
+    text = text.replace("", ",".join(["nan"] * length))
+    number = r"(-?(0|[1-9][0-9]{0,9})(\.[0-9]+)?|nan)"
+    problem = f"is not a list of {length} numbers. Correct it, or convert Annotations.mat again"
+    sheet.refuse(~text.str.fullmatch(",".join([number] * length)), column, problem)
+    values = json.loads("[" + ",".join(text.tolist()).replace("nan", "NaN") + "]")
+    return np.array(values, float).reshape(-1, length)
+
+
+def _has(path: Path, columns: set[str]) -> bool:
+    return path.suffix.lower() in sheets.SUFFIXES and columns <= sheets.read_header(path)
+
+
+CONVERTED = Form(
+    "EMOTIC's train.csv, val.csv and test.csv from Tandon-A's converter",
+    lambda path: _has(path, _CONVERTED),
+    _read_converted,
+)
+KAGGLE = Form("EMOTIC's annot_arrs_*.csv from Kaggle", lambda path: _has(path, _KAGGLE), _read_kaggle)

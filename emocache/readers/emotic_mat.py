@@ -1,0 +1,121 @@
+"""EMOTIC as it is downloaded: `Annotations.mat`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from emocache.errors import InputError
+from emocache.readers.emotic import find_root, located
+from emocache.readers.listing import BOX, SIZE, VAD, Form, Listing, assemble
+from emocache.readers.splits import SPLITS
+
+_NEXT = "Download EMOTIC's annotations again."
+
+
+def _claims(path: Path) -> bool:
+    if path.suffix.lower() != ".mat":
+        return False
+    from scipy.io import whosmat
+
+    try:
+        names = {name for name, _, _ in whosmat(str(path))}
+    except Exception as error:  # SciPy raises many types for a damaged file.
+        raise _unreadable(path, error) from error
+    if not names.intersection(SPLITS):
+        raise InputError(f"{path} has no variable named train, val or test, so it is not EMOTIC's.")
+    return True
+
+
+def _read(files: list[Path], top: Path) -> Listing:
+    rows = pd.DataFrame([row for path in files for row in _rows(path)])
+    if rows.empty:
+        raise InputError(f"{files[0]} lists no people. {_NEXT}")
+    rows = rows.assign(**located(rows.pop("folder"), rows.pop("filename")))
+    return assemble("EMOTIC (Annotations.mat)", find_root(files[0], top), rows)
+
+
+def _rows(path: Path) -> list[dict[str, Any]]:
+    from scipy.io import loadmat
+
+    try:
+        # simplify_cells would take several times as long on the whole data set.
+        variables = loadmat(str(path), squeeze_me=True, variable_names=SPLITS)
+    except Exception as error:
+        raise _unreadable(path, error) from error
+    rows = []
+    for split in SPLITS:
+        for number, photo in enumerate(_items(variables.get(split)), 1):
+            try:
+                shared = {"split": split, **_photo(photo)}
+                rows += [shared | _person(person) for person in _items(photo["person"])]
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                raise InputError(
+                    f"{path}: record {number} of {split} is not laid out as EMOTIC's are ({error}). {_NEXT}"
+                ) from error
+    return rows
+
+
+def _photo(photo: np.void) -> dict[str, Any]:
+    name = _text(photo, "filename")
+    if not name:
+        raise ValueError("it has no filename")
+    size = _field(photo, "image_size")
+    width, height = _mean(size, "n_col"), _mean(size, "n_row")
+    return {"folder": _text(photo, "folder") or "", "filename": name, SIZE[0]: width, SIZE[1]: height}
+
+
+def _person(person: np.void) -> dict[str, Any]:
+    box = np.array(_field(person, "body_bbox"), float)
+    if box.shape != (4,) or not np.isfinite(box).all():
+        box = np.zeros(4)  # A box with no area: this person fails alone.
+    row: dict[str, Any] = dict(zip(BOX, box.tolist(), strict=True))
+    row["labels"] = _names(_field(person, "combined_categories")) or _names(
+        _field(person, "annotations_categories")
+    )
+    combined = _field(person, "combined_continuous")
+    for name in VAD:
+        row[name] = _mean(combined, name)
+        if np.isnan(row[name]):
+            row[name] = _mean(_field(person, "annotations_continuous"), name)
+    return row | {"gender": _text(person, "gender"), "age": _text(person, "age")}
+
+
+def _items(value: Any) -> list[Any]:
+    """A flat list, however deeply MATLAB nested the value and whether it holds none, one or several."""
+    if not isinstance(value, np.ndarray):
+        return [] if value is None else [value]
+    if value.dtype == object:
+        return [item for cell in value.flat for item in _items(cell)]
+    return list(value.flat)
+
+
+def _field(record: Any, name: str) -> list[Any]:
+    names = record.dtype.names if isinstance(record, np.void) else None
+    return _items(record[name]) if name in (names or ()) else []
+
+
+def _text(record: np.void, name: str) -> str | None:
+    return next((item.strip() for item in _field(record, name) if isinstance(item, str)), None)
+
+
+def _names(items: list[Any]) -> tuple[str, ...]:
+    """Category names, given directly or under `categories` for each annotator."""
+    found = (name for item in items for name in _field(item, "categories") or [item])
+    return tuple(name.strip() for name in found if isinstance(name, str) and name.strip())
+
+
+def _mean(records: list[Any], name: str) -> float:
+    values = [float(value) for record in records for value in _field(record, name)]
+    values = [value for value in values if abs(value) < np.inf]
+    return sum(values) / len(values) if values else np.nan
+
+
+def _unreadable(path: Path, error: Exception) -> Exception:
+    if isinstance(error, MemoryError):
+        return error
+    return InputError(f"{path} cannot be read as a MATLAB file of version 7 or earlier ({error}). {_NEXT}")
+
+
+FORM = Form("EMOTIC's Annotations.mat", _claims, _read)

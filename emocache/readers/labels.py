@@ -1,0 +1,56 @@
+"""Labels as users write them: lists in one cell, or a 0/1 column each, in any spelling."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress
+
+import numpy as np
+import pandas as pd
+
+from emocache.readers.paths import fold
+from emocache.readers.sheets import MISSING, Sheet
+
+Labels = tuple[str, ...]
+
+_FLAG = r"([01]([.,]0+)?|true|false|yes|no)"
+_QUOTED = re.compile(r"""(?<![^\s,;])u?'([^']*)'(?![^\s,;])|"([^"]*)"|([^,;|\s][^,;|\n]*)""")
+
+
+def parse(cell: str) -> Labels:
+    """The names in `['A', 'B']`, `A;B`, `A|B` or `A, B`."""
+    if cell[:1] + cell[-1:] in ("[]", "()", "{}"):
+        cell = cell[1:-1]
+    names = ("".join(groups).strip() for groups in _QUOTED.findall(cell))
+    return tuple(name for name in names if name.lower() not in MISSING)
+
+
+def from_lists(sheet: Sheet, column: str) -> list[Labels]:
+    cells = sheet.cells[column].tolist()
+    parsed = {cell: parse(cell) for cell in set(cells)}
+    return [parsed[cell] for cell in cells]
+
+
+def is_flag(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().str.fullmatch(_FLAG)
+
+
+def from_flags(sheet: Sheet, columns: Sequence[str]) -> list[Labels]:
+    flags = np.zeros((len(sheet.cells), len(columns)), bool)
+    for position, column in enumerate(columns):
+        cells = sheet.cells[column].str.lower()
+        sheet.refuse(~is_flag(cells) & ~cells.isin(MISSING), column, "is not 0 or 1, as a label must be")
+        flags[:, position] = cells.str.startswith(("1", "t", "y"))
+    names = [sheet.titles[column] for column in columns]
+    return [tuple(compress(names, row)) for row in flags.tolist()]
+
+
+def spellings(*sources: Iterable[Labels]) -> dict[str, str]:
+    """One spelling for names that differ in case or spacing: the commonest in the first source to have it."""
+    chosen: dict[str, str] = {}
+    spelling = {}
+    for source in sources:
+        counts = Counter(chain.from_iterable(source))
+        for name in sorted(counts, key=lambda name: (-counts[name], name)):
+            spelling[name] = chosen.setdefault("".join(fold(name).split()), " ".join(name.split()))
+    return spelling

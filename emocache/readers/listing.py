@@ -1,0 +1,113 @@
+"""What every form is read into: one row a person, with ids, splits and labels settled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from emocache.readers import labels, splits
+
+BOX = ["x1", "y1", "x2", "y2"]
+VAD = ["valence", "arousal", "dominance"]
+# The size of the picture on which the box was drawn, if known.
+SIZE = ["annotated_width", "annotated_height"]
+COLUMNS = ["person_id", "image_id", "split", *BOX, "fractions", *SIZE, "labels", *VAD, "group"]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A data set as annotated. `people` has `COLUMNS`, then the source's other columns as text.
+
+    Boxes are floats, in pixels or, where `fractions` is true, from 0 to 1. NaN means the whole photo.
+    """
+
+    form: str
+    root: Path
+    people: pd.DataFrame
+    labels: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Form:
+    """A kind of annotation file."""
+
+    looks_for: str
+    # Whether a file is of this kind. It may raise InputError to say why the file is unusable.
+    claims: Callable[[Path], bool]
+    # Reads one file, or one for each split, given the folder under which to look for photos.
+    read: Callable[[list[Path], Path], Listing]
+
+
+def assemble(
+    form: str, root: Path, rows: pd.DataFrame, declared: Sequence[str] = (), notes: Sequence[str] = ()
+) -> Listing:
+    """The listing of `rows`, which need `image_id` and `labels` (tuples) and may have the other columns."""
+    others = [column for column in rows if column not in COLUMNS]
+    people = rows.reset_index(drop=True).reindex(columns=COLUMNS + others)
+    people = people.astype(
+        dict.fromkeys(["image_id", "split", "group", *others], "str") | dict.fromkeys(BOX + SIZE + VAD, float)
+    )
+    people["fractions"] = people["fractions"].eq(True)
+    corners = people[BOX].to_numpy().reshape(-1, 2, 2)
+    people[BOX] = np.sort(corners, axis=1).reshape(-1, 4).round(6) + 0.0
+    people["person_id"] = _person_ids(people)
+    notes = list(notes)
+    if backwards := (corners[:, 0] > corners[:, 1]).any(axis=1).sum():
+        notes.append(
+            f"{backwards:,} boxes had reversed corners and were put in order. "
+            "If the last two numbers are a width and a height, name the columns x, y, w, h."
+        )
+
+    people = _merge(people)
+    if merged := len(rows) - len(people):
+        notes.append(f"{merged:,} rows repeat another row's photo, box and split, and were merged into it.")
+    people["split"], made = splits.complete(people)
+    notes += made
+    people = _tell_apart(_merge(people) if made else people)
+    if shared := people.drop_duplicates(["image_id", "split"])["image_id"].value_counts().gt(1).sum():
+        notes.append(f"{shared:,} photos are in more than one split.")
+
+    training = people["labels"][people["split"] == "train"].tolist()
+    everyone = people["labels"].tolist()
+    spelling = labels.spellings([tuple(declared)], training, everyone)
+    tidy = {names: tuple(sorted({spelling[name] for name in names})) for names in set(everyone)}
+    people["labels"] = [tidy[names] or None for names in everyone]
+    known = {spelling[name] for name in set(chain(declared, *(training or everyone)))}
+    if unseen := sorted(set(spelling.values()) - known):
+        notes.append(f"Labels found only in val or test cannot be learnt: {', '.join(unseen)}.")
+    return Listing(form, root, people.sort_values("person_id", ignore_index=True), sorted(known), notes)
+
+
+def _person_ids(people: pd.DataFrame) -> pd.Series:
+    corners = [pa.array(people[column]).cast(pa.string()) for column in BOX]
+    box = pc.binary_join_element_wise(*corners, "_").fill_null("whole")
+    return people["image_id"] + "#" + pd.Series(box, people.index, dtype="str")
+
+
+def _merge(people: pd.DataFrame) -> pd.DataFrame:
+    """One row for a photo, box and split: the union of labels, the mean of VAD, the first of the rest."""
+    same = ["person_id", "split"]
+    repeated = people.duplicated(same, keep=False)
+    if not repeated.any():
+        return people
+    groups = people[repeated].groupby(same, dropna=False, as_index=False)
+    merged = groups.first()
+    merged[VAD] = groups[VAD].mean()[VAD]
+    unions: list[labels.Labels] = [()] * len(merged)
+    for number, names in zip(groups.ngroup().tolist(), people["labels"][repeated].tolist(), strict=True):
+        unions[number] += names
+    merged["labels"] = unions
+    return pd.concat([people[~repeated], merged], ignore_index=True)
+
+
+def _tell_apart(people: pd.DataFrame) -> pd.DataFrame:
+    """Where a photo and box are in several splits, all but the first get the split added to their id."""
+    people = people.sort_values("split", key=lambda split: split.map(splits.SPLITS.index))
+    ids = people["person_id"]
+    return people.assign(person_id=ids.mask(ids.duplicated(), ids + "@" + people["split"]))

@@ -1,0 +1,133 @@
+"""A user's own table: a row for each person, or for each of a person's labels."""
+
+import os
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from emocache.errors import InputError
+from emocache.readers import labels, paths, sheets, splits
+from emocache.readers.boxes import read_boxes
+from emocache.readers.listing import COLUMNS, VAD, Form, Listing, assemble
+from emocache.readers.sheets import Sheet
+
+_LABELS = ("labels", "label", "emotions", "emotion", "categories", "category", "classes", "class")
+_SPLIT = ("split", "subset", "partition", "set")
+# Columns that may hold only 0 and 1 without being labels.
+_NOT_LABELS = r"index|unnamed.*|(person|subject|face|image|video)?(id)?|gender|sex|age|fold|frame"
+
+
+def _claims(path: Path) -> bool:
+    return path.suffix.lower() in sheets.SUFFIXES and bool(sheets.read_header(path))
+
+
+def _read(files: list[Path], top: Path) -> Listing:
+    parts, declared, notes = [], [], []
+    for sheet in map(sheets.read_sheet, files):
+        rows, flags = _rows(sheet)
+        if len(files) > 1:
+            rows["split"] = rows["split"].fillna(splits.of_file(sheet.path))
+        parts.append(rows)
+        declared += [sheet.titles[column] for column in flags]
+    rows = pd.concat(parts, ignore_index=True)
+    ids = _locate(rows["image_id"].unique().tolist(), files[0], top)
+    rows["image_id"] = rows["image_id"].map(ids)
+    if declared:
+        notes.append(f"These 0/1 columns were read as labels: {', '.join(dict.fromkeys(declared))}.")
+    elif not any(rows["labels"]) and rows.reindex(columns=VAD).isna().all(axis=None):
+        notes.append("Nobody has a label or a VAD value. To train, add a column named labels.")
+    return assemble(f"a table ({', '.join(path.name for path in files)})", top, rows, declared, notes)
+
+
+def _rows(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
+    """The sheet under the listing's column names, and its 0/1 label columns."""
+    cells = sheet.cells
+    image, split, listed = sheet.find(*sheets.IMAGE), sheet.find(*_SPLIT), sheet.find(*_LABELS)
+    assert image
+    sheet.refuse(cells[image] == "", image, "names no photo. Fill it in or remove the row")
+    rows, used = read_boxes(sheet)
+    rows["image_id"] = cells[image]
+    rows["split"] = None
+    if split:
+        text = cells[split].str.lower()
+        rows["split"] = text.map(splits.NAMES)
+        unknown = rows["split"].isna() & ~text.isin(sheets.MISSING)
+        sheet.refuse(unknown, split, "is not a split. Write train, val or test, or rename the column")
+    for name in set(VAD).intersection(cells):
+        rows[name] = sheet.numbers(name)
+        sheet.refuse(rows[name].abs() > 1e30, name, "is too large. Correct it or leave it empty")
+    if "group" in cells:
+        rows["group"] = cells["group"].replace("", None)
+
+    others = [column for column in cells if column not in (image, split, listed, "group", *VAD, *used)]
+    flags = [] if listed else _flag_columns(sheet, others)
+    rows["labels"] = labels.from_lists(sheet, listed) if listed else labels.from_flags(sheet, flags)
+    for column in others:
+        if column not in flags:
+            title = sheet.titles[column]
+            taken = title in (*COLUMNS, "clipped")
+            rows[f"source_{title}" if taken else title] = cells[column].replace("", None)
+    return rows, flags
+
+
+def _flag_columns(sheet: Sheet, columns: list[str]) -> list[str]:
+    """Columns of 0 and 1, with those among them that mostly are, so that a typing slip is reported."""
+    share = {}
+    for column in columns:
+        filled = sheet.cells[column][~sheet.cells[column].str.lower().isin(sheets.MISSING)]
+        if len(filled) and not re.fullmatch(_NOT_LABELS, column):
+            share[column] = labels.is_flag(filled).mean()
+    pure = [position for position, value in enumerate(share.values()) if value == 1]
+    beside = list(share)[max(pure[0] - 1, 0) : pure[-1] + 2] if pure else []
+    return [column for column in beside if share[column] > 0.75]
+
+
+def _locate(names: list[str], table: Path, top: Path) -> dict[str, str]:
+    """Each photo's path under `top`, given as the table spells it."""
+    inside = (f"{top.as_posix()}/", f"{top.resolve().as_posix()}/")
+    written = {name: paths.clean(name) for name in names}
+    for base in (table.parent.relative_to(top).as_posix(), "."):
+        ids = {}
+        for name, path in written.items():
+            path = path if _is_absolute(path) else paths.clean(f"{base}/{path}")
+            ids[name] = next((path.removeprefix(p) for p in inside if path.startswith(p)), path)
+        # os.path.isfile, unlike Path's, does not raise on a name that is too long.
+        missing = {path for path in ids.values() if not os.path.isfile(top / path)}  # noqa: PTH113
+        if len(missing) < len(set(ids.values())):
+            break
+    if not missing:
+        return ids
+    # Where other paths are right as written, a file of the same name elsewhere is another photo.
+    search = len(missing) == len(set(ids.values()))
+    found = {}
+    for path, options in paths.matches(sorted(missing), paths.files(top)).items():
+        if not (search or _is_absolute(path)):
+            options = [option for option in options if paths.fold(option) == paths.fold(path)]
+        if len(options) > 1:
+            raise InputError(
+                f"{table}: {path!r} could be {' or '.join(options[:3])}. Write each photo's path under {top}."
+            )
+        if options:
+            found[path] = options[0]
+    _refuse_collisions(found, table, top)
+    return {name: found.get(path, path) for name, path in ids.items()}
+
+
+def _refuse_collisions(found: dict[str, str], table: Path, top: Path) -> None:
+    first: dict[str, str] = {}
+    for path, photo in found.items():
+        other = first.setdefault(photo, path)
+        if not paths.fold(f"/{path}").endswith(paths.fold(f"/{other}")) and not paths.fold(
+            f"/{other}"
+        ).endswith(paths.fold(f"/{path}")):
+            raise InputError(
+                f"{table}: {other!r} and {path!r} could both be {photo}. Write each photo's path under {top}."
+            )
+
+
+def _is_absolute(path: str) -> bool:
+    return path.startswith("/") or path[1:3] == ":/"
+
+
+FORM = Form("a table (.csv, .tsv, .xlsx or .parquet) with a column named image", _claims, _read)
