@@ -57,7 +57,7 @@ def test_a_word_that_neither_has_gets_no_entry(lexicon, word):
 def test_synonyms_are_ranked_by_similarity_and_not_by_frequency():
     ranked = synonyms("car")
     assert ranked[:3] == ["car", "auto", "automobile"]
-    # WordNet lists a bank as an institution before a bank as a ridge; the first sense is a slope.
+    # The first sense of "bank" is a slope, so its seventh, the slope of a road, passes its second.
     assert synonyms("bank").index("cant") < synonyms("bank").index("depository_financial_institution")
     assert "felicitous" in synonyms("happy")
     assert "rapidly" in synonyms("quickly")
