@@ -1,5 +1,19 @@
 """Errors whose message is written for the user: the file, the cause and the next step."""
 
+import errno
+import os
+import traceback
+
+_FULL = "Free some space and run the same command again: finished work is kept."
+_LOCKED = "Check its permissions, or work on a copy that you may write to."
+_ADVICE = {
+    errno.ENOSPC: _FULL,
+    errno.EDQUOT: _FULL,
+    errno.EFBIG: _FULL,
+    errno.EROFS: _LOCKED,
+    errno.EACCES: _LOCKED,
+}
+
 
 class EmocacheError(Exception):
     """Work could not be done."""
@@ -23,3 +37,17 @@ class DamageError(EmocacheError):
 
 class WeightsError(EmocacheError):
     """A model's weights are missing or unusable."""
+
+
+def explain(error: BaseException) -> str:
+    """One message for the user. With `EMOCACHE_DEBUG=1` it ends with the traceback."""
+    if isinstance(error, EmocacheError):
+        message = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        advice = _ADVICE.get(error.errno or 0, "")
+        message = f"{error.filename or 'A file'}: {error.strerror}. {advice}".strip()
+    else:
+        message = f"{type(error).__name__}: {error} (set EMOCACHE_DEBUG=1 for the traceback)"
+    if os.environ.get("EMOCACHE_DEBUG"):
+        message += "\n" + "".join(traceback.format_exception(error))
+    return message

@@ -25,3 +25,7 @@ def cache_folder(name: str) -> Path:
     folder = Path(os.environ.get("EMOCACHE_HOME") or user_cache_path("emocache")) / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,6 +1,6 @@
 """One record a pretrained model: where it comes from, its licence and how it sees a photo."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -38,6 +38,15 @@ class Model:
     preprocessing: Preprocessing | None = None
     version: int = 1
     """Raised whenever our code, or a file that we ship, changes this model's output."""
+
+    def identity(self) -> dict[str, Any]:
+        """What decides this model's output."""
+        return {
+            "network": self.name,
+            "revision": self.revision,
+            "version": self.version,
+            "preprocessing": self.preprocessing and asdict(self.preprocessing),
+        }
 
     def load(self, runtime: "Runtime") -> Any:
         module, name = self.network.split(":")

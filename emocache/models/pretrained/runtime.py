@@ -10,13 +10,13 @@ import numpy as np
 
 from emocache.errors import InputError
 from emocache.models.pretrained import compiled
+from emocache.models.pretrained.compiled import Build, Sample
 from emocache.models.pretrained.records import Model
 
 if TYPE_CHECKING:
     import torch
 
 Network = Callable[..., tuple[np.ndarray, ...]]
-Build = Callable[[], "torch.nn.Module"]
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,15 @@ def resolve_device(device: str) -> str:
     if device == "cpu":
         return device
     if device == "auto":
-        return "cuda" if _gpu_count() else "cpu"
+        return "cuda" if gpu_count() else "cpu"
     if kind != "cuda" or (numbered and not number.isdecimal()):
         raise InputError(f"Unknown device {device!r}. Use auto, cpu, cuda or cuda:N.")
-    if int(number or 0) >= (count := _gpu_count()):
+    if int(number or 0) >= (count := gpu_count()):
         raise InputError(f"Cannot use {device}: this machine has {count} usable GPUs. Use --device cpu.")
     return device
 
 
-def _gpu_count() -> int:
+def gpu_count() -> int:
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
@@ -63,17 +63,22 @@ def compile_module(
     runtime: Runtime,
     *,
     group_size: int = 128,
+    sample: Sample | None = None,
 ) -> Network:
     """Turn the module that `build` makes into a function from arrays to a tuple of arrays.
 
     The first axis of every input and output is the batch; the other axes are those of `example`.
     A CPU takes one row at a time, so that no row depends on its batch mates. `build` is not called
     when a conversion is in the cache. On the 8-bit path, `group_size` activations share one scale:
-    fewer is closer to float32 and slower, and 0 leaves activations in float32.
+    fewer is closer to float32 and slower, and 0 leaves activations in float32. So does any size on a
+    processor without VNNI. Given `sample`, which makes a batch of real inputs, the linear layers
+    run in integers there too (see `integer`).
     """
     if uses_openvino(runtime):
         row = [x[:1] for x in example]
-        request = compiled.load(model, part, build, row, threads=runtime.threads, group_size=group_size)
+        request = compiled.load(
+            model, part, build, row, threads=runtime.threads, group_size=group_size, sample=sample
+        )
         return _row_by_row(lambda *inputs: request.infer(inputs).to_tuple())
     network = _torch_network(build, runtime)
     return _row_by_row(network) if resolve_device(runtime.device) == "cpu" else network

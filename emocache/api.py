@@ -1,0 +1,114 @@
+"""What `emocache.open` returns: one generation of a store, to read."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from emocache.engine.variants import makers, remembered, with_upstream
+from emocache.errors import InputError
+from emocache.store.arrays import LOCATION, read_rows
+from emocache.store.files import read_table
+from emocache.store.manifest import NAME, Manifest, read_manifest
+
+if TYPE_CHECKING:
+    import dgl
+    import pandas as pd
+
+    from emocache.dataset import PeopleDataset
+
+
+class Store:
+    """Keeps to the generation that it was opened on, whatever a later `preprocess` publishes."""
+
+    def __init__(self, root: str | Path, manifest: Manifest | None = None) -> None:
+        self.root = Path(root).expanduser().absolute()
+        self.manifest = manifest or read_manifest(self.root / NAME)
+        self._variants = remembered(self.manifest)
+        self._makers = makers(self._variants.values())
+        self._tables: dict[str, pa.Table] = {}
+
+    def __repr__(self) -> str:
+        return f"<emocache store {self.root}: {', '.join(self.tables)}>"
+
+    @property
+    def tables(self) -> list[str]:
+        return [name for name in self.manifest.tables if not name.startswith("_")]
+
+    @property
+    def arrays(self) -> list[str]:
+        return [name for name in self.tables if name in self._makers and name in self._makers[name].arrays]
+
+    @property
+    def labels(self) -> list[str]:
+        """The label names, in the order of a dataset's targets."""
+        return self.arrow("labels")["label"].to_pylist()
+
+    def arrow(self, name: str) -> pa.Table:
+        """A table in Arrow form."""
+        if name not in self._tables:
+            if name in self._makers and name not in self.manifest.tables:
+                stage = self._makers[name].name
+                raise InputError(
+                    f"{self.root} has no rows of {name} yet. Run `emocache preprocess --stages {stage}`."
+                )
+            if name not in self.manifest.tables:
+                raise InputError(f"{self.root} has no table {name!r}. It has: {', '.join(self.tables)}.")
+            self._tables[name] = read_table(self.root / self.manifest.tables[name])
+        return self._tables[name]
+
+    def table(self, name: str) -> "pd.DataFrame":
+        return self.arrow(name).to_pandas()
+
+    def id_column(self, name: str) -> str:
+        """What a row of the table is: `image_id`, `person_id` or `word`."""
+        return self.arrow(name).column_names[0]
+
+    def _rows(self, name: str, ids: Iterable[str] | None) -> pa.Table:
+        table = self.arrow(name)
+        if ids is None:
+            return table
+        wanted = pa.array([ids] if isinstance(ids, str) else list(ids), pa.string())
+        at = pc.index_in(wanted, table.column(0).combine_chunks())
+        if at.null_count:
+            first = wanted.filter(pc.is_null(at))[0].as_py()
+            raise InputError(
+                f"{name} has no row for {at.null_count} of these ids, such as {first!r}. Its rows are by "
+                f"{self.id_column(name)}; see `emocache status` and the failures table."
+            )
+        return table.take(at)
+
+    def array(self, name: str, ids: Iterable[str] | None = None) -> np.ndarray:
+        """Rows of an array in the order of `ids`. By default all, in the order of `table(name)`."""
+        rows = self._rows(name, ids)
+        if name not in self.arrays:
+            raise InputError(f"{name} is not an array. The arrays are: {', '.join(self.arrays)}.")
+        if not len(rows):
+            return read_rows(self.root, self.arrow(name).select(LOCATION.names)[:1].to_pydict())[:0]
+        return read_rows(self.root, rows.select(LOCATION.names).to_pydict())
+
+    def graphs(self, image_ids: Iterable[str] | None = None) -> "dgl.DGLGraph":
+        """The photos' caption graphs as one batched DGL graph."""
+        from emocache.text.dgl_graphs import to_dgl
+
+        graphs = self._rows("graph", image_ids)
+        return to_dgl(graphs, self.array("word_vectors", self.arrow("vocabulary")["word"].to_pylist()))
+
+    def dataset(
+        self, arrays: Sequence[str], split: str | None = None, *, optional: Sequence[str] = ()
+    ) -> "PeopleDataset":
+        """The people of `split` who have all of `arrays`. Each `optional` array comes with a mask."""
+        from emocache.dataset import PeopleDataset
+
+        return PeopleDataset(self, [arrays] if isinstance(arrays, str) else arrays, split, optional)
+
+    def lineage(self, tables: Iterable[str]) -> dict[str, dict[str, Any]]:
+        """The fingerprint and model of the stages behind `tables`, and of all upstream of those."""
+        names = [self._makers[table].name for table in tables if table in self._makers]
+        return {
+            name: {"fingerprint": self._variants[name].fingerprint, "model": self._variants[name].model}
+            for name in with_upstream(names, self._variants)
+        }

@@ -1,0 +1,106 @@
+"""A torch Dataset of people over cached arrays."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from emocache.errors import InputError
+from emocache.store.arrays import LOCATION, read_rows, row_layout
+
+if TYPE_CHECKING:
+    from emocache.api import Store
+
+VAD = ("valence", "arousal", "dominance")
+IN_MEMORY_BYTES = 1 << 30
+"""Larger arrays are read from disk as they are asked for."""
+
+
+class PersonArray:
+    """One array's rows by person, whether it is kept by person or by photo. It holds no open file."""
+
+    def __init__(self, store: "Store", name: str, people: pa.Table) -> None:
+        table, on = store.arrow(name), store.id_column(name)
+        if name not in store.arrays or on == "word":
+            raise InputError(
+                f"{name} is not an array of photos or people. The arrays are: {', '.join(store.arrays)}."
+            )
+        at = pc.index_in(people[on], table[on].combine_chunks()).fill_null(-1).to_numpy()
+        self.present: np.ndarray = at >= 0
+        used, self._row = np.unique(np.maximum(at, 0), return_inverse=True)
+        self._root = store.root
+        self._locations = table.select(LOCATION.names).take(used if len(used) else [0])
+        dtype, self.shape = row_layout(table["layout"][0].as_py())
+        fits = len(used) * dtype.itemsize * math.prod(self.shape) <= IN_MEMORY_BYTES
+        self._values = read_rows(self._root, self._locations.to_pydict()) if fits else None
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        """Zeros where `present` is false. Floats come as float32."""
+        rows = self._row[indices]
+        if self._values is None:
+            values = read_rows(self._root, self._locations.take(rows).to_pydict())
+        else:
+            values = self._values[rows]
+        values[~self.present[indices]] = 0
+        return values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
+
+
+def targets(people: pa.Table, labels: Sequence[str]) -> dict[str, np.ndarray]:
+    """`labels` as 0 or 1 and `vad`, each with a mask that is false where the annotation is missing."""
+    lists = people["labels"].combine_chunks()
+    column = pc.index_in(pc.list_flatten(lists), pa.array(labels, pa.string())).fill_null(-1).to_numpy()
+    row = pc.list_parent_indices(lists).to_numpy()
+    hot = np.zeros((len(people), len(labels)), np.float32)
+    hot[row[column >= 0], column[column >= 0]] = 1
+    vad = np.stack([people[name].to_numpy() for name in VAD], axis=1).astype(np.float32)
+    return {
+        "labels": hot,
+        "labels_mask": lists.is_valid().to_numpy(zero_copy_only=False),
+        "vad": np.nan_to_num(vad),
+        "vad_mask": ~np.isnan(vad),
+    }
+
+
+class PeopleDataset(torch.utils.data.Dataset):
+    """An item maps each array's name, the ids, and the targets with their masks, to values."""
+
+    def __init__(
+        self, store: "Store", arrays: Sequence[str], split: str | None, optional: Sequence[str]
+    ) -> None:
+        if split not in (None, "train", "val", "test"):
+            raise InputError(f"There is no split {split!r}. Choose from: train, val, test.")
+        people = store.arrow("people")
+        if split:
+            people = people.filter(pc.equal(people["split"], split))
+        self.annotated = len(people)
+        """How many people the split has, with or without the arrays."""
+        for name in arrays:
+            on = store.id_column(name)
+            if on in people.column_names:
+                people = people.filter(pc.is_in(people[on], store.arrow(name)[on].combine_chunks()))
+        self.people, self.labels = people, store.labels
+        self._ids = {key: people[key].to_numpy() for key in ("person_id", "image_id")}
+        self._arrays = {name: PersonArray(store, name, people) for name in (*arrays, *optional)}
+        self._columns = targets(people, self.labels) | {
+            f"{name}_mask": self._arrays[name].present for name in optional
+        }
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def batch(self, indices: Sequence[int] | np.ndarray) -> dict[str, Any]:
+        """Many items at once, stacked. Much faster than collating them one by one."""
+        at = np.asarray(indices, np.int64)
+        tensors = {name: torch.from_numpy(rows[at]) for name, rows in (self._arrays | self._columns).items()}
+        return tensors | {key: ids[at].tolist() for key, ids in self._ids.items()}
+
+    def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
+        batch = self.batch(indices)
+        return [dict(zip(batch, values, strict=True)) for values in zip(*batch.values(), strict=True)]
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return self.__getitems__([index])[0]

@@ -1,0 +1,1 @@
+"""The files of a store. Knows no model and no stage."""

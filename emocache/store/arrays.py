@@ -1,0 +1,88 @@
+"""Array rows in HDF5. Data sets are contiguous, so a row is read by offset with no handle kept open."""
+
+import io
+import json
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from emocache.errors import DamageError, EmocacheError
+from emocache.store.files import REPAIR, digest, write_named
+
+Location = dict[str, Any]
+
+LOCATION = pa.struct(
+    [
+        ("file", pa.string()),
+        ("row", pa.int32()),
+        ("offset", pa.int64()),
+        ("checksum", pa.string()),
+        ("layout", pa.string()),
+    ]
+)
+
+
+def write_arrays(root: Path, folder: str, arrays: Mapping[str, np.ndarray]) -> dict[str, list[Location]]:
+    """Write one HDF5 file with a data set for each array, and say where each row lies."""
+    import h5py
+
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w") as hdf5:
+        starts = {
+            name: hdf5.create_dataset(name, data=rows, track_times=False).id.get_offset()
+            for name, rows in arrays.items()
+        }
+    file = write_named(root, folder, ".h5", buffer.getvalue())
+    return {
+        name: [
+            {
+                "file": file,
+                "row": index,
+                "offset": starts[name] + index * row.nbytes,
+                "checksum": digest(row.tobytes()),
+                "layout": json.dumps([rows.dtype.str, *row.shape]),
+            }
+            for index, row in enumerate(rows)
+        ]
+        for name, rows in arrays.items()
+    }
+
+
+def row_layout(layout: str) -> tuple[np.dtype, tuple[int, ...]]:
+    dtype, *shape = json.loads(layout)
+    if np.dtype(dtype).kind not in "biuf":
+        raise DamageError(f"An array claims the type {dtype}, which is not a number.")
+    return np.dtype(dtype), tuple(shape)
+
+
+def read_rows(root: Path, locations: Mapping[str, Sequence[Any]]) -> np.ndarray:
+    """Read and check rows, in the order given. `locations` holds the columns of `LOCATION`."""
+    layouts = set(locations["layout"])
+    if not layouts:
+        return np.empty((0,), np.float32)
+    if len(layouts) > 1:
+        raise EmocacheError(f"Rows of one array differ in type or shape: {', '.join(sorted(layouts))}.")
+    dtype, shape = row_layout(layouts.pop())
+    size = dtype.itemsize * math.prod(shape)
+    offsets, checksums = locations["offset"], locations["checksum"]
+    by_file = defaultdict(list)
+    for index, file in enumerate(locations["file"]):
+        by_file[file].append(index)
+
+    raw = np.empty((len(offsets), size), np.uint8)
+    for file, indices in by_file.items():
+        try:
+            with (root / file).open("rb", buffering=0) as handle:
+                for index in indices:
+                    row = raw[index].data
+                    handle.seek(offsets[index])
+                    if handle.readinto(row) != size or digest(row) != checksums[index]:  # type: ignore[arg-type]
+                        raise DamageError(f"{root / file} has a row that fails its checksum. {REPAIR}")
+        except FileNotFoundError:
+            raise DamageError(f"{root / file} is missing. {REPAIR}") from None
+    return raw.view(dtype).reshape(len(offsets), *shape)

@@ -1,0 +1,78 @@
+"""Shards: immutable sets of keys and values. The Parquet file names the files it needs, and is the commit."""
+
+import json
+import os
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from emocache.errors import DamageError
+from emocache.store.files import read_table, write_table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+DONE, EMPTY, FAILED = "done", "empty", "failed"
+
+
+@dataclass(frozen=True)
+class Facts:
+    """How a shard was made, and the size of each other file that it needs."""
+
+    seconds: float
+    device: str
+    files: dict[str, int]
+    written: float = field(default_factory=time.time)
+
+
+@dataclass(frozen=True)
+class Shard:
+    rows: "pa.Table"
+    """`_key`, `_state`, `_reason`, then the stage's outputs."""
+    facts: Facts
+
+
+def write_shard(
+    root: Path, folder: str, rows: "pa.Table", seconds: float, device: str, files: set[str]
+) -> None:
+    facts = Facts(seconds, device, {file: (root / file).stat().st_size for file in sorted(files)})
+    write_table(root, folder, rows.replace_schema_metadata({"emocache": json.dumps(asdict(facts))}))
+
+
+def list_files(root: Path, folder: str) -> dict[str, int]:
+    """The size of every finished file of a variant, by its path in the store."""
+    sizes = {}
+    for parent in (folder, f"{folder}/tables"):
+        if (root / parent).is_dir():
+            with os.scandir(root / parent) as entries:
+                for entry in entries:
+                    if entry.name.endswith((".parquet", ".h5")) and not entry.name.startswith("."):
+                        sizes[f"{parent}/{entry.name}"] = entry.stat().st_size
+    return dict(sorted(sizes.items()))
+
+
+def read_shards(root: Path, folder: str) -> list[Shard]:
+    """A variant's whole shards, oldest first. Damaged ones are left out, so their rows are pending again."""
+    sizes = list_files(root, folder)
+    shards = []
+    for file in sizes:
+        if file.endswith(".parquet") and file.rpartition("/")[0] == folder:
+            try:
+                rows = read_table(root / file)
+            except DamageError:
+                continue
+            facts = Facts(**json.loads(rows.schema.metadata[b"emocache"]))
+            if all(sizes.get(needed) == size for needed, size in facts.files.items()):
+                shards.append(Shard(rows.replace_schema_metadata(), facts))
+    return sorted(shards, key=lambda shard: shard.facts.written)
+
+
+def merge(shards: list[Shard]) -> "pa.Table":
+    """All rows, so that a key's first row wins: the oldest success, or else the newest failure."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    rows = pa.concat_tables([shard.rows for shard in shards]).combine_chunks()
+    failed = pc.equal(rows["_state"], FAILED)
+    return pa.concat_tables([rows.filter(pc.invert(failed)), rows.filter(failed)[::-1]])
