@@ -1,0 +1,1 @@
+"""Keys, planning, running a stage through any `map`, and publishing. Knows no scheduler."""

@@ -1,0 +1,93 @@
+"""A corpus stage's inputs, its one key, and its result."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from emocache.engine.rows import Sources
+from emocache.engine.settings import unknown
+from emocache.engine.variants import ID_COLUMNS, Variant
+from emocache.errors import EmocacheError
+from emocache.store.arrays import LOCATION, read_rows
+from emocache.store.files import digest_values, is_sound, write_table
+from emocache.store.shards import DONE, Shard, write_shard
+
+if TYPE_CHECKING:
+    from emocache.stages.contracts import CorpusStage
+
+
+@dataclass(frozen=True)
+class Corpus:
+    inputs: dict[str, pa.Table]
+    key: str | None
+    """None while an input has no table."""
+    files: dict[str, str]
+    """The file of each output table; empty until the stage has run."""
+
+
+def _inputs(variant: Variant, sources: Sources) -> dict[str, pa.Table] | None:
+    inputs = {}
+    for name in variant.sources:
+        table = sources.table(name)
+        if table is None:
+            return None
+        if name == "people":
+            table = table.filter(pc.equal(table["split"], "train"))
+        elif name == "labels":
+            table = table.select(["label", "train"])
+        columns = [key for key in ID_COLUMNS.values() if key in table.column_names]
+        for read in variant.reads:
+            source, _, column = read.partition(".")
+            if read == name and sources.is_array(name):
+                columns += LOCATION.names
+            elif source == name and column in table.column_names:
+                columns.append(column)
+            elif source == name:
+                choices = [f"{name}.{own}" for own in table.column_names]
+                raise unknown(f"column, which {variant.name} reads, named", read, choices)
+        inputs[name] = table.select(list(dict.fromkeys(columns)))
+    return inputs
+
+
+def find_corpus(root: Path, variant: Variant, sources: Sources, shards: list[Shard]) -> Corpus:
+    inputs = _inputs(variant, sources)
+    if inputs is None:
+        return Corpus({}, None, {})
+    # Where an array's rows lie is no part of the key: their checksums are.
+    contents = [
+        table.drop_columns(["file", "row", "offset"] if name in variant.reads else []).to_pydict()
+        for name, table in inputs.items()
+    ]
+    key = digest_values(variant.fingerprint, *contents)
+    for shard in shards:
+        [row] = shard.rows.to_pylist()
+        if row["_key"] == key and all(is_sound(root / row[name]) for name in variant.tables):
+            return Corpus(inputs, key, {name: row[name] for name in variant.tables})
+    return Corpus(inputs, key, {})
+
+
+def _with_values(root: Path, table: pa.Table) -> pa.Table:
+    rows = read_rows(root, table.select(LOCATION.names).to_pydict())
+    values = pa.FixedSizeListArray.from_arrays(rows.reshape(-1), rows[0].size)
+    return table.drop_columns(LOCATION.names).append_column("values", values)
+
+
+def run_corpus(root: Path, variant: Variant, stage: "CorpusStage", corpus: Corpus) -> None:
+    start = time.perf_counter()
+    inputs = {
+        name: _with_values(root, table) if name in variant.reads else table
+        for name, table in corpus.inputs.items()
+    }
+    tables: Mapping[str, pa.Table] = stage.fit(inputs)
+    if set(tables) != set(variant.tables):
+        raise EmocacheError(f"It declares the tables {variant.tables} but returned {list(tables)}.")
+    files = {
+        name: write_table(root, f"{variant.folder}/tables", pa.table(tables[name])) for name in variant.tables
+    }
+    row = pa.Table.from_pylist([{"_key": corpus.key, "_state": DONE, "_reason": "", **files}])
+    write_shard(root, variant.folder, row, time.perf_counter() - start, "cpu", set(files.values()))

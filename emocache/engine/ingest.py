@@ -1,0 +1,155 @@
+"""`ingest`: lists the photos and people of DATA, with the hash and size of every photo."""
+
+import os
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from emocache import readers
+from emocache.engine.view import failure_table
+from emocache.errors import DamageError, InputError, RowError
+from emocache.readers.photos import probe
+from emocache.store.files import digest, read_table
+from emocache.store.manifest import Manifest
+
+SPLITS = ("train", "val", "test")
+MISSING = "the file is missing"
+
+
+class PhotoFile(NamedTuple):
+    image_id: str
+    stamp: str | None = None
+    """Size and times. While they stay the same, the file is not read again."""
+    content: str | None = None
+    width: int | None = None
+    height: int | None = None
+    problem: str | None = None
+
+
+_TEXT, _SIZE = pa.string(), pa.int32()
+_FILES = pa.schema(zip(PhotoFile._fields, [_TEXT, _TEXT, _TEXT, _SIZE, _SIZE, _TEXT], strict=True))
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    tables: dict[str, pa.Table]
+    """`images`, `people`, `labels`, and the private `_files` and `_ingest_failures`."""
+    facts: dict[str, Any]
+
+
+def _stamp(path: str) -> str | None:
+    try:
+        stat = os.stat(path)  # noqa: PTH116 (a third of the time of Path.stat)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
+def _examine(root: Path, image_id: str, stamp: str) -> PhotoFile:
+    try:
+        data = (root / image_id).read_bytes()
+        width, height = probe(data)
+    except RowError as error:
+        return PhotoFile(image_id, stamp, problem=str(error))
+    except OSError as error:
+        # No stamp: trouble with the disk or with permissions is looked at again on the next run.
+        return PhotoFile(image_id, problem=f"the file cannot be read: {error.strerror}")
+    return PhotoFile(image_id, stamp, digest(data), width, height)
+
+
+def _survey(root: Path, ids: list[str], known: dict[str, PhotoFile]) -> list[PhotoFile]:
+    files, unread = {}, []
+    for image_id in ids:
+        stamp = _stamp(os.path.join(root, image_id))  # noqa: PTH118
+        if stamp is None:
+            files[image_id] = PhotoFile(image_id, problem=MISSING)
+        elif image_id in known and known[image_id].stamp == stamp:
+            files[image_id] = known[image_id]
+        else:
+            unread.append((image_id, stamp))
+    blocks = [unread[start : start + 64] for start in range(0, len(unread), 64)]
+    with ThreadPoolExecutor(4) as pool:
+        for block in pool.map(lambda block: [_examine(root, *file) for file in block], blocks):
+            files.update((file.image_id, file) for file in block)
+    return [files[image_id] for image_id in ids]
+
+
+def _known_files(store: Path, manifest: Manifest) -> dict[str, PhotoFile]:
+    try:
+        columns = read_table(store / manifest.tables["_files"]).to_pydict().values()
+    except (KeyError, DamageError):
+        return {}
+    return {values[0]: PhotoFile(*values) for values in zip(*columns, strict=True)}
+
+
+def _refuse_loss(data: Path, known: dict[str, PhotoFile], files: list[PhotoFile]) -> None:
+    """A photo is dropped if it is found neither under its name nor by its content."""
+    listed = {file.image_id for file in files}
+    present = {name for file in files if file.content for name in (file.image_id, file.content)}
+    held = [file for file in known.values() if file.content]
+    dropped = sum(file.image_id not in present and file.content not in present for file in held)
+    if not held:
+        held, dropped = list(known.values()), len(known.keys() - listed)
+    if dropped > max(20, len(held) / 10):
+        raise InputError(
+            f"{data} would drop {dropped:,} of the store's {len(held):,} photos. Nothing was changed. Check "
+            "that it is the right data and that its drive is mounted, use another --store, or add "
+            "--replace-data."
+        )
+
+
+def _label_table(labels: list[str], people: pa.Table) -> pa.Table:
+    table = {"label": pa.array(labels, _TEXT)}
+    for split in SPLITS:
+        own = people["labels"].filter(pc.equal(people["split"], split))
+        counts = Counter(pc.list_flatten(own).to_pylist())
+        table[split] = pa.array([counts[label] for label in labels], pa.int64())
+    return pa.table(table)
+
+
+def _shared_pictures(people: pa.Table, files: list[PhotoFile]) -> int:
+    """How many pictures are in more than one split, under one name or several."""
+    picture = {file.image_id: file.content or file.image_id for file in files}
+    ids, splits = people["image_id"].to_pylist(), people["split"].to_pylist()
+    seen = Counter(name for name, _ in set(zip(map(picture.get, ids), splits, strict=True)))
+    return sum(count > 1 for count in seen.values())
+
+
+def ingest(data: Path, store: Path, manifest: Manifest, replace_data: bool) -> Catalogue:
+    listing = readers.read(data)
+    known = _known_files(store, manifest)
+    files = _survey(listing.root, sorted(set(listing.people["image_id"])), known)
+    if not replace_data:
+        _refuse_loss(data, known, files)
+    sizes = {file.image_id: (file.width, file.height) for file in files if file.width and file.height}
+    people, bad_boxes = readers.place(listing, sizes)
+    table = pa.table(list(zip(*files, strict=True)), schema=_FILES)
+    bad_photos = [(file.image_id, file.problem) for file in files if file.problem]
+    splits = Counter(people["split"].to_pylist())
+    absent = sum(file.problem == MISSING for file in files)
+    return Catalogue(
+        tables={
+            "images": table.select(["image_id", "width", "height", "content"]),
+            "people": people,
+            "labels": _label_table(listing.labels, people),
+            "_files": table,
+            "_ingest_failures": failure_table("ingest", [*bad_photos, *bad_boxes]),
+        },
+        facts={
+            "form": listing.form,
+            "root": str(listing.root.absolute()),
+            "photos": len(files),
+            "absent": absent,
+            "unreadable": len(bad_photos) - absent,
+            "bad_boxes": len(bad_boxes),
+            "people": {split: splits[split] for split in SPLITS},
+            "labels": len(listing.labels),
+            "in_several_splits": _shared_pictures(people, files),
+            "notes": listing.notes,
+        },
+    )

@@ -1,0 +1,143 @@
+"""The stages under one set of settings, in running order, each with its fingerprint."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from emocache.engine.settings import Values, checked, overlay, unknown
+from emocache.engine.variants import CATALOGUE, GIVEN, ID_COLUMNS, Variant, makers, with_upstream
+from emocache.errors import InputError
+from emocache.stages.contracts import Config, CorpusStage, RowStage, RuntimeSettings, Stage
+from emocache.stages.own import load_stages
+from emocache.stages.presets import STAGES
+from emocache.store.files import digest
+
+_RESERVED = {*CATALOGUE, *GIVEN, "failures", "ingest", "runtime"}
+
+
+def describe(stage: Stage, code: str | None) -> Variant:
+    shape: dict[str, Any]
+    if isinstance(stage, RowStage):
+        tables = dict.fromkeys([stage.name, *stage.arrays] if stage.columns else stage.arrays)
+        shape = {
+            "unit": stage.unit,
+            "tables": list(tables),
+            "columns": list(stage.columns),
+            "arrays": list(stage.arrays),
+            "words": list(stage.words),
+        }
+    else:
+        assert isinstance(stage, CorpusStage)
+        shape = {"unit": "corpus", "tables": list(stage.tables)}
+    identity = {"version": stage.version, "reads": list(stage.reads), "settings": stage.identity()}
+    if code:
+        identity["code"] = digest(code.encode())
+    text = json.dumps(identity, sort_keys=True)
+    return Variant(
+        name=stage.name,
+        group=stage.group,
+        fingerprint=digest(text.encode())[:16],
+        reads=list(stage.reads),
+        model=stage.model.name if stage.model else None,
+        identity=json.loads(text),
+        **shape,
+    )
+
+
+def _check_outputs(variant: Variant) -> None:
+    if variant.unit not in (*ID_COLUMNS, "corpus"):
+        raise unknown("unit", variant.unit, list(ID_COLUMNS))
+    if not variant.tables:
+        raise InputError(f"The stage {variant.name} declares no output.")
+    for name in (variant.name, *variant.tables):
+        if name in _RESERVED or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+            raise InputError(f"{name!r} cannot name a stage or table: it is taken, or not lower_snake_case.")
+    for column in variant.columns:
+        if column.startswith("_") or column in (*ID_COLUMNS.values(), *variant.arrays):
+            raise InputError(f"The stage {variant.name} cannot have a column named {column!r}.")
+
+
+def _ordered(variants: Sequence[Variant]) -> dict[str, Variant]:
+    maker = makers(variants)
+    needs = {}
+    for variant in variants:
+        for table in variant.tables:
+            if maker[table] is not variant:
+                raise InputError(f"The stages {variant.name} and {maker[table].name} both make {table!r}.")
+        for table in variant.sources:
+            if table not in maker and table not in CATALOGUE:
+                raise unknown(f"table, which {variant.name} reads, named", table, [*CATALOGUE, *maker])
+        needs[variant.name] = [maker[table].name for table in variant.sources if table in maker]
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        raise InputError(f"These stages read each other: {', '.join(error.args[1])}.") from error
+    by_name = {variant.name: variant for variant in variants}
+    ordered: dict[str, Variant] = {}
+
+    def add(name: str) -> None:
+        if name not in ordered:
+            for upstream in needs[name]:
+                add(upstream)
+            ordered[name] = by_name[name]
+
+    for name in by_name:
+        add(name)
+    return ordered
+
+
+class Pipeline:
+    """`remembered` holds the variants of stages whose code is not at hand. Their tables stay current."""
+
+    def __init__(
+        self,
+        settings: Values,
+        pins: Mapping[str, dict[str, Any]],
+        stage_files: Sequence[Path] = (),
+        layers: Sequence[Values] = (),
+        remembered: Sequence[Variant] = (),
+    ) -> None:
+        self.stage_files = tuple(stage_files)
+        code = {stage: text for path in stage_files for stage, text in load_stages(path).items()}
+        classes = [*STAGES, *code]
+        models = {"runtime": RuntimeSettings, **{stage.name: stage.Settings for stage in classes}}
+        values = overlay(settings, layers, list(models))
+        typed = {group: checked(group, model, values[group]) for group, model in models.items()}
+        config = Config(typed, deepcopy(dict(pins)))
+
+        self.stages: dict[str, Stage] = {}
+        variants = []
+        for cls in classes:
+            for stage in cls.expand(config):
+                if stage.name in self.stages:
+                    raise InputError(f"There is already a stage named {stage.name!r}. Rename yours.")
+                self.stages[stage.name] = stage
+                variants.append(describe(stage, code.get(cls)))
+                _check_outputs(variants[-1])
+        for variant in remembered:
+            made = {*CATALOGUE, *makers(variants)}
+            is_own = "code" in variant.identity and variant.name not in self.stages
+            if is_own and made.issuperset(variant.sources) and made.isdisjoint(variant.tables):
+                variants.append(variant)
+        self.variants = _ordered(variants)
+        self.settings = values | {group: own.model_dump(mode="json") for group, own in typed.items()}
+        self.pins = config.pins
+
+    def select(self, names: Sequence[str] | None) -> list[str]:
+        """The stages to run for `names`, which may be groups, with what those need."""
+        if not names:
+            return [name for name in self.variants if name in self.stages]
+        chosen = []
+        for name in names:
+            members = [v.name for v in self.variants.values() if name in (v.name, v.group)]
+            if not members and name != "ingest":
+                groups = {variant.group: None for variant in self.variants.values()}
+                raise unknown("stage", name, list(groups | dict.fromkeys(self.variants)))
+            if any(member not in self.stages for member in members):
+                raise InputError(f"{name} is a stage of your own. Name its file with --stage-file to run it.")
+            chosen += members
+        return [name for name in with_upstream(chosen, self.variants) if name in self.stages]

@@ -1,0 +1,25 @@
+"""What one call of `preprocess` asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+DEFAULT_STORE = Path("emocache-store")
+
+
+@dataclass(frozen=True)
+class Request:
+    data: Path | None = None
+    store: Path = DEFAULT_STORE
+    preset: str | None = None
+    settings: Sequence[str] = ()
+    """Each as `stage.key=value`."""
+    config: Path | None = None
+    stages: Sequence[str] = ()
+    stage_files: Sequence[Path] = ()
+    limit: int | None = None
+    retry_failed: bool = False
+    replace_data: bool = False
+    workers: int | None = None
+    scheduler: str | None = None
+    device: str = "auto"

@@ -1,0 +1,56 @@
+"""Where a store stands. Takes no lock and needs no DATA."""
+
+from pathlib import Path
+from typing import Any
+
+from emocache.engine.variants import remembered, signatures
+from emocache.store.manifest import NAME, read_manifest
+
+
+def status(root: Path) -> dict[str, Any]:
+    manifest = read_manifest(root / NAME)
+    variants = remembered(manifest)
+    summaries = {name: stage["summary"] for name, stage in manifest.stages.items()}
+    current = signatures(root, manifest, variants)
+    if any(summaries[name]["signature"] != current[name][0] for name in variants):
+        # Shards have come or gone since the tables were published: a run is under way, or was killed.
+        from emocache.engine.view import View
+
+        view = View(root, manifest, variants)
+        summaries = {name: view.summary(name) for name in variants}
+    return {
+        "store": str(root.absolute()),
+        "format": manifest.format,
+        "data": manifest.data,
+        "ingest": manifest.ingest,
+        "settings": manifest.settings,
+        "stages": {
+            name: {
+                "model": variant.model,
+                "fingerprint": variant.fingerprint,
+                **summaries[name]["rows"],
+                **{key: summaries[name][key] for key in ("bytes", "seconds", "devices")},
+            }
+            for name, variant in variants.items()
+        },
+        "runs": sorted(path.name for path in (root / "runs").glob("[!.]*") if path.is_dir()),
+    }
+
+
+def describe_ingest(facts: dict[str, Any]) -> list[str]:
+    """What was found, in sentences."""
+    people = ", ".join(f"{count:,} {split}" for split, count in facts["people"].items())
+    lines = [
+        f"Found {facts['form']}: {facts['photos']:,} photos, {facts['labels']} labels; people: {people}."
+    ]
+    problems = {
+        "absent": f"Photos absent from {facts['root']}",
+        "unreadable": "Photos that cannot be read",
+        "bad_boxes": "People left out for a box with no area",
+        "in_several_splits": "Pictures in more than one split",
+    }
+    return [
+        *lines,
+        *(f"{text}: {facts[name]:,}." for name, text in problems.items() if facts[name]),
+        *facts["notes"],
+    ]

@@ -1,0 +1,170 @@
+"""Computing one chunk of rows, wherever it runs. A worker writes its own shards and returns a count."""
+
+import json
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from emocache.engine.pipeline import Pipeline
+from emocache.engine.variants import Variant
+from emocache.errors import EmocacheError, RowError
+from emocache.models.pretrained.runtime import Runtime, resolve_device
+from emocache.readers.photos import decode
+from emocache.stages.contracts import Row, RowStage
+from emocache.store.arrays import LOCATION, read_rows, write_arrays
+from emocache.store.files import digest
+from emocache.store.shards import DONE, EMPTY, FAILED, write_shard
+
+COMMIT_SECONDS = 30
+BATCH_PIXELS = 100_000_000
+"""A batch is cut short once its decoded photos reach this size."""
+
+Result = Row | RowError | None
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is the same for every chunk of a stage."""
+
+    root: Path
+    photos: Path
+    variant: Variant
+    config: str
+    """The pipeline's settings, pins, stage files and remembered variants, as JSON."""
+    device: str
+    threads: int
+
+
+@dataclass(frozen=True)
+class Chunk:
+    task: Task
+    rows: list[Row]
+    """`_key`, `_image_id` and the inputs: a photo by its hash, an array row by its location."""
+
+
+@lru_cache(maxsize=1)
+def _stage(name: str, fingerprint: str, config: str, device: str, threads: int) -> RowStage:
+    settings, pins, files, remembered = json.loads(config)
+    pipeline = Pipeline(settings, pins, list(map(Path, files)), remembered=[Variant(**v) for v in remembered])
+    if pipeline.variants[name].fingerprint != fingerprint:
+        raise EmocacheError(
+            "A worker has other code or weights for this stage than the run was planned with."
+        )
+    stage = pipeline.stages[name]
+    assert isinstance(stage, RowStage)
+    stage.runtime = Runtime(settings["runtime"]["precision"], resolve_device(device), threads)
+    stage.load()
+    return stage
+
+
+def _is_environment(error: Exception) -> bool:
+    """Whether the machine or the code, and not the row, is at fault. That is never cached."""
+    if isinstance(error, RowError):
+        return False
+    kinds = (EmocacheError, MemoryError, OSError, ImportError, NameError, NotImplementedError)
+    signs = ("out of memory", "allocate", "bad_alloc", "cuda", "cudnn", "cublas")
+    return isinstance(error, kinds) or any(sign in str(error).lower() for sign in signs)
+
+
+def _checked(stage: RowStage, result: Row | None) -> Result:
+    if result is None:
+        return None
+    if set(result) != {*stage.columns, *stage.arrays}:
+        raise EmocacheError(f"It declares {[*stage.columns, *stage.arrays]} but returned {list(result)}.")
+    for name in stage.arrays:
+        if not np.isfinite(result[name]).all():
+            return RowError(f"its {name} has values that are not finite")
+    return result
+
+
+def _compute(stage: RowStage, batch: list[Row]) -> list[Result]:
+    """A batch that raises is tried again row by row, so that one bad row fails alone."""
+    try:
+        results = list(stage.compute(batch))
+    except Exception as error:
+        if _is_environment(error):
+            raise
+        if len(batch) > 1:
+            return [result for row in batch for result in _compute(stage, [row])]
+        return [error if isinstance(error, RowError) else RowError(f"{type(error).__name__}: {error}")]
+    if len(results) != len(batch):
+        raise EmocacheError(f"It returned {len(results)} results for {len(batch)} rows.")
+    return [_checked(stage, result) for result in results]
+
+
+def _photo(task: Task, row: Row) -> Any:
+    path = task.photos / row["_image_id"]
+    data = path.read_bytes()
+    if digest(data) != row["pixels"]:
+        raise EmocacheError(f"{path} changed during the run. Run the same command again.")
+    try:
+        return decode(data)
+    except RowError as error:
+        return error
+
+
+def _next_batch(task: Task, stage: RowStage, rows: list[Row]) -> list[Result]:
+    """Results for the first rows of `rows`: as many as make a batch."""
+    photos: dict[str, Any] = {}
+    batch, area = [], 0
+    for row in rows[: stage.batch_size]:
+        values = {read: row[read] for read in stage.reads}
+        if "pixels" in values:
+            if row["pixels"] not in photos:
+                if area > BATCH_PIXELS:
+                    break
+                photo = photos[row["pixels"]] = _photo(task, row)
+                area += 0 if isinstance(photo, RowError) else photo.width * photo.height
+            values["pixels"] = photos[row["pixels"]]
+        batch.append(values)
+    for name in rows[0]["_arrays"]:
+        locations = {field: [values[name][field] for values in batch] for field in LOCATION.names}
+        for values, array in zip(batch, read_rows(task.root, locations), strict=True):
+            values[name] = array
+    readable = [values for values in batch if not isinstance(values.get("pixels"), RowError)]
+    results = iter(_compute(stage, readable) if readable else [])
+    return [bad if isinstance(bad := values.get("pixels"), RowError) else next(results) for values in batch]
+
+
+def commit(task: Task, stage: RowStage, results: dict[str, Result], seconds: float, device: str) -> None:
+    """Write results, by key, as one shard."""
+    done = {key: result for key, result in results.items() if isinstance(result, dict)}
+    columns = {
+        "_key": pa.array(list(results), pa.string()),
+        "_state": pa.array([DONE if key in done else FAILED if r else EMPTY for key, r in results.items()]),
+        "_reason": pa.array(
+            [str(r) if isinstance(r, RowError) else None for r in results.values()], pa.string()
+        ),
+    }
+    for name, type_ in stage.columns.items():
+        columns[name] = pa.array([done[key][name] if key in done else None for key in results], type_)
+    locations: dict[str, list[Row]] = {name: [] for name in stage.arrays}
+    if done and stage.arrays:
+        stacks = {name: np.stack([result[name] for result in done.values()]) for name in stage.arrays}
+        locations = write_arrays(task.root, task.variant.folder, stacks)
+    for name, own in locations.items():
+        by_key = dict(zip(done, own, strict=True))
+        columns[name] = pa.array([by_key.get(key) for key in results], LOCATION)
+    files = {own[0]["file"] for own in locations.values() if own}
+    write_shard(task.root, task.variant.folder, pa.table(columns), seconds, device, files)
+
+
+def run_chunk(chunk: Chunk) -> int:
+    task = chunk.task
+    stage = _stage(task.variant.name, task.variant.fingerprint, task.config, task.device, task.threads)
+    rows, start = chunk.rows, time.perf_counter()
+    results: dict[str, Result] = {}
+    while rows:
+        batch = _next_batch(task, stage, rows)
+        results.update(zip((row["_key"] for row in rows), batch, strict=False))
+        rows = rows[len(batch) :]
+        seconds = time.perf_counter() - start
+        if not rows or seconds > COMMIT_SECONDS:
+            commit(task, stage, results, seconds, stage.runtime.device)
+            results, start = {}, time.perf_counter()
+    return len(chunk.rows)

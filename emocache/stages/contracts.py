@@ -1,0 +1,94 @@
+"""What a stage declares and does. Planning, hashing, sharding and failures are the engine's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict
+
+from emocache.models.pretrained.records import Model
+
+if TYPE_CHECKING:
+    from emocache.models.pretrained.runtime import Runtime
+
+Row = dict[str, Any]
+
+
+class Settings(BaseModel):
+    """A stage's settings, set with `--set STAGE.KEY=VALUE`. All of them are in its fingerprint."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True)
+
+
+class RuntimeSettings(Settings):
+    precision: Literal["reduced", "exact"] = "reduced"
+
+
+@dataclass(frozen=True)
+class Config:
+    """Checked settings by group, and the revisions that models and files were pinned to."""
+
+    settings: Mapping[str, Any]
+    pins: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+class Stage:
+    name: str
+    version: ClassVar[int] = 1
+    """Raise it when the code's output changes. A stage from a user's file is also keyed by its source."""
+    reads: Sequence[str] = ()
+    """`TABLE.COLUMN` or an array's name; for row stages also `pixels`, `box`, `boxes` and `word`."""
+    Settings: ClassVar[type[BaseModel]] = Settings
+
+    def __init__(self, config: Config, group: str) -> None:
+        self.config = config
+        self.group = group
+        self.settings: Any = config.settings[group]
+        self.model: Model | None = None
+
+    @classmethod
+    def expand(cls, config: Config) -> list["Stage"]:
+        """The stages that this class stands for under `config`."""
+        return [cls(config, cls.name)]
+
+    def identity(self) -> Any:
+        """Everything but the inputs that changes the output, as plain data."""
+        return self.settings.model_dump(mode="json")
+
+    def check(self) -> None:
+        """Fetch or find what the stage needs, before any work starts. Raises if something is missing."""
+
+
+class RowStage(Stage):
+    """Computes each photo, person or word from its own inputs alone."""
+
+    unit: Literal["photo", "person", "word"] = "photo"
+    words: Sequence[str] = ()
+    """For the unit `word`: the `TABLE.COLUMN`s that list the words."""
+    columns: Mapping[str, pa.DataType] = {}
+    arrays: Sequence[str] = ()
+    batch_size: int = 8
+    seconds: float = 0.05
+    """Rough time a row. It sizes chunks and estimates, and never changes a result."""
+    row_bytes: int = 200
+    """Rough size of a row, for estimates."""
+    runtime: "Runtime"
+    """Set before `load`."""
+
+    def load(self) -> None:
+        """Called once in each worker, before the first batch."""
+
+    def compute(self, batch: list[Row]) -> Sequence[Row | None]:
+        """For each row, which maps `reads` to values: its `columns` and `arrays`, or None if it has none."""
+        raise NotImplementedError
+
+
+class CorpusStage(Stage):
+    """Computes whole tables from whole tables. Of `people` it sees the training split alone."""
+
+    tables: Sequence[str] = ()
+
+    def fit(self, tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
+        """Each table comes with its ids and the columns read. An array comes as the flat column `values`."""
+        raise NotImplementedError

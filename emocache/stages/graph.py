@@ -1,0 +1,41 @@
+"""`graph`: the caption graphs of de Lima Costa et al. (2023), as node ids over one vocabulary."""
+
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from emocache.stages.contracts import CorpusStage, Settings
+from emocache.stages.cooccurrence import pairs
+from emocache.text.graphs import build_graphs
+from emocache.text.lexicon import ENTRY_COLUMNS
+
+
+class GraphSettings(Settings):
+    word_edges: Literal["next", "all"] = "next"
+
+
+class Graph(CorpusStage):
+    name = "graph"
+    reads = (
+        "people.image_id",
+        "people.labels",
+        "labels.label",
+        "words.words",
+        *(f"lexicon.{column}" for column in ENTRY_COLUMNS),
+        "word_vectors.word",
+    )
+    tables = ("graph", "vocabulary")
+    Settings = GraphSettings
+
+    def identity(self) -> Any:
+        return {"word_edges": self.settings.word_edges, "window": self.config.settings["cooccurrence"].window}
+
+    def fit(self, tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
+        vocabulary, graphs = build_graphs(
+            dict(pairs(tables["words"], "image_id", "words")),
+            {entry["word"]: entry for entry in tables["lexicon"].to_pylist()},
+            [(photo, own or []) for photo, own in pairs(tables["people"], "image_id", "labels")],
+            tables["labels"]["label"].to_pylist(),
+            **self.identity(),
+        )
+        return {"graph": graphs, "vocabulary": pa.table({"word": pa.array(vocabulary, pa.string())})}

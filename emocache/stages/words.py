@@ -1,0 +1,29 @@
+"""`words`: the lemmas of a caption, without stop words and the nouns that every caption has."""
+
+from typing import Literal
+
+import pyarrow as pa
+
+from emocache.stages.contracts import Row, RowStage, Settings
+
+
+class WordsSettings(Settings):
+    lemmatiser: Literal["lookup", "en_core_web_sm"] = "lookup"
+
+
+class Words(RowStage):
+    name = "words"
+    reads = ("caption.caption",)
+    columns = {"words": pa.list_(pa.string())}
+    Settings = WordsSettings
+    batch_size = 1024
+    seconds = 0.0005
+
+    def load(self) -> None:
+        from emocache.text.words import Lemmatiser
+
+        self.lemmatiser = Lemmatiser(self.settings.lemmatiser)
+
+    def compute(self, batch: list[Row]) -> list[Row]:
+        captions = [row["caption.caption"] for row in batch]
+        return [{"words": words} for words in self.lemmatiser.valid_words(captions)]
