@@ -1,0 +1,47 @@
+"""The `emocache` command. Each command imports what it needs when it runs, so `--help` stays quick."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from emocache.cli import demo, preprocess, serve, store
+from emocache.errors import EmocacheError, InputError, explain
+
+INTERRUPTED = 130
+
+app = App(
+    name="emocache",
+    help="Extract features for emotion recognition once, then train from the cache.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for order, command in enumerate(
+    [
+        demo.demo,
+        preprocess.preprocess,
+        store.status,
+        store.verify,
+        serve.serve,
+    ]
+):
+    app.command(command, sort_key=order)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit code."""
+    try:
+        return app(arguments, exit_on_error=False) or 0
+    except CycloptsError:
+        return InputError.exit_code
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept: run the same command to go on.", file=sys.stderr)
+        return INTERRUPTED
+    except Exception as error:
+        print(f"Error: {explain(error)}", file=sys.stderr)
+        return error.exit_code if isinstance(error, EmocacheError) else 1
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

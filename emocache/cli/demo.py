@@ -1,0 +1,5 @@
+"""`emocache demo`."""
+
+
+def demo() -> None:
+    """Run the whole job on a few shipped photos."""

@@ -1,0 +1,53 @@
+"""`emocache status` and `verify`."""
+
+from emocache.cli.options import JsonOption, StoreOption
+from emocache.cli.output import duration, print_json, print_table, size
+from emocache.engine.request import DEFAULT_STORE
+
+
+def status(*, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> None:
+    """Show each stage: its model, rows by state, size and time."""
+    from emocache.engine import status as engine
+
+    facts = engine.status(store)
+    if as_json:
+        print_json(facts)
+        return
+    print(f"{facts['store']}, from {facts['data']}", *engine.describe_ingest(facts["ingest"]), sep="\n")
+    states = [
+        state
+        for state in ("done", "empty", "failed", "skipped", "pending")
+        if state not in ("empty", "skipped") or any(own[state] for own in facts["stages"].values())
+    ]
+    print_table(
+        ["stage", "model", "on", *states, "size", "time"],
+        (
+            [
+                name,
+                own["model"],
+                ",".join(own["devices"]),
+                *map(own.get, states),
+                size(own["bytes"]),
+                duration(own["seconds"]),
+            ]
+            for name, own in facts["stages"].items()
+        ),
+        text_columns=3,
+    )
+    if facts["runs"]:
+        print("Runs:", ", ".join(facts["runs"]))
+
+
+def verify(*, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -> int:
+    """Check every file against its checksum. The next preprocess rebuilds what is damaged."""
+    from emocache.store import verify as checks
+
+    checked, problems = checks.verify(store)
+    if as_json:
+        print_json({"checked": checked, "problems": problems})
+    else:
+        for file, problem in problems.items():
+            print(store / file, problem)
+        ending = f"{len(problems):,} bad. Run `emocache preprocess` to rebuild." if problems else "all sound."
+        print(f"{checked:,} files checked: {ending}")
+    return 1 if problems else 0

@@ -1,0 +1,109 @@
+"""The preprocessing flow: one Prefect task a stage, and Dask inside each."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from prefect import flow, get_run_logger, task
+from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect.cache_policies import NO_CACHE
+
+from emocache.engine.job import Job, Progress, open_job
+from emocache.engine.request import DEFAULT_STORE, Request
+from emocache.engine.status import describe_ingest
+from emocache.errors import EmocacheError
+from emocache.flows.cluster import Cluster
+from emocache.flows.server import any_server
+
+NAME = "preprocess-emotic"
+LOG_SECONDS = 30
+
+
+def _as_task(name: str, work: Callable[[], None]) -> None:
+    """The store alone says what is done, so Prefect neither caches nor keeps a result."""
+    task(work, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(return_state=True)
+
+
+def _run_stages(job: Job, progress: Progress) -> None:
+    def ingest() -> None:
+        summary = "\n\n".join(describe_ingest(job.manifest.ingest))
+        create_markdown_artifact(summary, key="ingest")
+        get_run_logger().info(summary)
+
+    def stage(name: str) -> None:
+        job.run_stage(name, cluster, progress)
+        outcome = job.outcome(name)
+        row = {"stage": name, "model": job.pipeline.variants[name].model, **asdict(outcome)}
+        create_table_artifact([row], key=name.replace("_", "-"), description=f"Rows of {name}")
+        if outcome.error:
+            raise EmocacheError(outcome.error)
+        get_run_logger().info(
+            f"{outcome.computed} computed, {outcome.reused} reused, {outcome.failed} failed"
+        )
+
+    _as_task("ingest", ingest)
+    with Cluster(job.request) as cluster:
+        for name in job.selected:
+            _as_task(name, lambda name=name: stage(name))  # type: ignore[misc]
+    # A flow that returns is Completed, whatever became of its tasks.
+    if job.errors:
+        raise EmocacheError(" ".join(f"{name} failed: {error}" for name, error in job.errors.items()))
+
+
+def run_job(job: Job, progress: Progress) -> None:
+    """Run a job that is already open as a flow run. The stages that failed are in `job.errors`."""
+    with any_server():
+        state = flow(lambda: _run_stages(job, progress), name=NAME, persist_result=False)(return_state=True)
+        if not job.errors:
+            state.result()
+
+
+def _log_progress() -> Progress:
+    last = time.monotonic()
+
+    def log(name: str, finished: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > LOG_SECONDS:
+            last = time.monotonic()
+            get_run_logger().info(f"{name}: {finished:,} of {total:,} rows")
+
+    return log
+
+
+@flow(name=NAME, persist_result=False)
+def preprocess_emotic(
+    data: str | None = None,
+    store: str = str(DEFAULT_STORE),
+    preset: str | None = None,
+    settings: list[str] | None = None,
+    config: str | None = None,
+    stages: list[str] | None = None,
+    limit: int | None = None,
+    retry_failed: bool = False,
+    replace_data: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "auto",
+    stage_files: list[str] | None = None,
+) -> dict[str, Any]:
+    """Bring a store up to date with its data. The parameters are those of `emocache preprocess`."""
+    request = Request(
+        data=Path(data) if data else None,
+        store=Path(store),
+        preset=preset,
+        settings=settings or (),
+        config=Path(config) if config else None,
+        stages=stages or (),
+        stage_files=[Path(file) for file in stage_files or ()],
+        limit=limit,
+        retry_failed=retry_failed,
+        replace_data=replace_data,
+        workers=workers,
+        scheduler=scheduler,
+        device=device,
+    )
+    with open_job(request) as job:
+        _run_stages(job, _log_progress())
+        return {name: asdict(outcome) for name, outcome in job.outcomes().items()}
