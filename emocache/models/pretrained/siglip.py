@@ -44,7 +44,7 @@ class Siglip:
 
             return VisionTower(weights.fetch(self._model))
 
-        example = self._prepare([Image.new("RGB", (1, 1))] * 2)
+        example = self._prepare([Image.new("RGB", (1, 1))])
         return compile_module(self._model, "vision", build, [example], self._runtime)
 
     @cached_property

@@ -1,15 +1,16 @@
 """SigLIP's two towers in torch. Each reads only its own half of the checkpoint."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from transformers import AutoTokenizer, SiglipTextModel, SiglipVisionModel
-from transformers.utils import logging
 
 from emocache.errors import WeightsError
-from emocache.models.pretrained.runtime import Runtime
+from emocache.models.pretrained.compiled import quiet
+from emocache.models.pretrained.runtime import Runtime, place
 
 _TEXT_BATCH = 16
 
@@ -27,10 +28,9 @@ class TextTower:
     """Left uncompiled: it embeds a few prompts once, which takes less time than a conversion would."""
 
     def __init__(self, folder: Path, runtime: Runtime) -> None:
-        torch.set_num_threads(runtime.threads)
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
-        self._tower = _load(SiglipTextModel, folder).to(runtime.device)
-        self._device = runtime.device
+        self._tower = _load(SiglipTextModel, folder)
+        self._device, _ = place(self._tower, replace(runtime, precision="exact"))
 
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -50,13 +50,8 @@ class TextTower:
 def _load(
     tower: type[SiglipVisionModel | SiglipTextModel], folder: Path
 ) -> SiglipVisionModel | SiglipTextModel:
-    """Load quietly, since the library would list every weight of the other tower as unexpected."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
+    with quiet():
         module, report = tower.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
-    finally:
-        logging.set_verbosity(verbosity)
     if report["missing_keys"]:
         raise WeightsError(
             f"{folder} lacks {len(report['missing_keys'])} of the weights of a {tower.__name__}. "

@@ -1,0 +1,44 @@
+"""Relative depth from DINOv2-small and the head that `scripts/fit_depth_head.py` fits."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xxhash
+from PIL import Image
+
+from emocache.models.pretrained import pixels, weights
+from emocache.models.pretrained.records import Model
+from emocache.models.pretrained.runtime import Runtime, compile_module
+
+if TYPE_CHECKING:
+    import torch
+
+HEAD = Path(__file__).with_name("data") / "depth_head.safetensors"
+
+
+class DinoDepth:
+    def __init__(self, model: Model, runtime: Runtime, head: Path = HEAD) -> None:
+        assert model.preprocessing
+        self._preprocessing = model.preprocessing
+
+        def build() -> "torch.nn.Module":
+            from safetensors.torch import load_file
+            from torch import nn
+
+            from emocache.models.pretrained.dino_network import Backbone, Head
+
+            fitted = Head()
+            fitted.load_state_dict(load_file(head))
+            return nn.Sequential(Backbone(weights.fetch(model)), fitted)
+
+        # Naming the head's content keeps a refitted head from meeting the old one's conversion.
+        part = f"depth-{xxhash.xxh3_64_hexdigest(head.read_bytes())}"
+        example = pixels.prepare([Image.new("RGB", (1, 1))], self._preprocessing)
+        self._network = compile_module(model, part, build, [example], runtime)
+
+    def depth(self, photos: Sequence[Image.Image]) -> np.ndarray:
+        """Inverse depth over the whole of each RGB photo: float32, N×64×64, larger is nearer, any scale."""
+        (maps,) = self._network(pixels.prepare(photos, self._preprocessing))
+        return maps
