@@ -46,7 +46,7 @@ def read(data: Path) -> Listing:
         notes.append(f"Read {_names(family, top)}, not {_names(unused, top)}. Name a file to choose it.")
     elif len(family) > 1 and not data.is_dir():
         notes.append(f"Read {_names(family, top)} together, a split each.")
-    notes += [f"Not read: {error}" for path, error in problems.items() if path.name == "Annotations.mat"]
+    notes += [f"Not read: {error}" for error in problems.values() if not isinstance(error, sheets.OtherTable)]
     return replace(listing, notes=notes + listing.notes)
 
 
@@ -68,8 +68,7 @@ def _choose(found: list[tuple[Form, list[Path]]], data: Path) -> tuple[Form, lis
     def rank(candidate: tuple[Form, list[Path]]) -> tuple[int, int]:
         form, family = candidate
         if form is table.FORM:
-            header = sheets.read_header(family[0])
-            return 0, "caption" not in header or len(header) > 2
+            return 0, sheets.read_header(family[0]) - {*sheets.IMAGE, "", "id", "split"} != {"caption"}
         return len(splits.SPLITS if form is emotic_mat.FORM else family), -FORMS.index(form)
 
     ranks = [rank(candidate) for candidate in found]

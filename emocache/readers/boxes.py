@@ -1,5 +1,7 @@
 """The boxes of a user's table, in whichever format the column names say."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -12,7 +14,7 @@ _END = (("x2", "xmax", "right"), ("y2", "ymax", "bottom"))
 _CENTRE = (("cx", "xc", "xcenter", "centerx"), ("cy", "yc", "ycenter", "centery"))
 _EXTENT = (("w", "width"), ("h", "height"))
 _PHOTO = (("imagewidth", "imgwidth"), ("imageheight", "imgheight"))
-_PACKED = ("bbox", "box", "boundingbox", "bodybbox", "rect")
+_OTHER = r"[xy]0|rect|.*(bbox|boundingbox).*|(face|box)([xy].{0,3})|(face|body)?box(es)?"
 _FIX = "Use the four columns x1, y1, x2, y2 (corners) or x, y, w, h (top left corner and size)."
 # Fractions of the photo may run a little past its edge.
 _LARGEST_FRACTION = 1.5
@@ -33,11 +35,12 @@ def read_boxes(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
                 photo = extent
     elif extent and bool(start) != bool(centre):
         used = (start or centre) + extent
+        _refuse_other_formats(sheet, used)
         origin, sizes = np.hsplit(_pixels(sheet, used), 2)
         origin = origin if start else origin - sizes / 2
         corners = np.hstack([origin, origin + sizes])
     else:
-        _refuse_other_formats(sheet)
+        _refuse_other_formats(sheet, [])
         return pd.DataFrame(index=sheet.cells.index), []
     boxes = pd.DataFrame(corners, sheet.cells.index, BOX)
     boxes["fractions"] = _are_fractions(sheet, boxes, used[0])
@@ -83,13 +86,10 @@ def _are_fractions(sheet: Sheet, boxes: pd.DataFrame, column: str) -> bool:
     return False
 
 
-def _refuse_other_formats(sheet: Sheet) -> None:
-    """Boxes that cannot be read must not pass for no boxes."""
+def _refuse_other_formats(sheet: Sheet, used: list[str]) -> None:
+    """Boxes that cannot be read must not pass for no boxes, or for other boxes."""
     parts = {name for pair in (_START, _END, _CENTRE) for names in pair for name in names}
-    found = [
-        title
-        for name, title in sheet.titles.items()
-        if name in parts or name.startswith(_PACKED) or name in ("x0", "y0", "facex", "facey")
-    ]
-    if found:
-        raise InputError(f"{sheet.path}: the box format is ambiguous from {', '.join(found)}. {_FIX}")
+    found = [name for name in sheet.titles if name in parts or re.fullmatch(_OTHER, name)]
+    if set(found) - set(used):
+        titles = ", ".join(sheet.titles[name] for name in found)
+        raise InputError(f"{sheet.path}: the box format is ambiguous from {titles}. {_FIX}")

@@ -1,11 +1,12 @@
 """EMOTIC (Kosti et al.): where its photos are, and the two CSV forms in which its labels circulate."""
 
-import json
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from emocache.readers import labels, paths, sheets, splits
 from emocache.readers.listing import BOX, SIZE, VAD, Form, Listing, assemble
@@ -19,6 +20,7 @@ _PREFIXES = {
     "labelme_": "ade20k",
     "ADE_": "ade20k",
 }
+_NUMBER = r"(?P<n{}>-?[0-9]{{1,10}}(?:\.[0-9]*)?|nan)"
 _CONVERTED = {"folder", "filename", "imagesize", "bbox", "categoricallabels", "continuouslabels"}
 _KAGGLE_NUMBERS = dict(
     zip(BOX + SIZE + VAD, ["xmin", "ymin", "xmax", "ymax", "width", "height", *VAD], strict=True)
@@ -98,15 +100,14 @@ def _common(sheet: Sheet) -> pd.DataFrame:
 
 def _vectors(sheet: Sheet, column: str, length: int) -> np.ndarray:
     """Cells such as `[7, 4, nan]`, as one row of floats each."""
+    codes, cells = sheet.cells[column].factorize()
     # Under NumPy 2 the converter writes np.int64(7) for 7.
-    text = sheet.cells[column].str.replace(r"np\.\w+\(|[\[\]()]", "", regex=True).str.lower()
-    text = text.str.replace(r"[\s,]+", ",", regex=True).str.strip(",")
-    text = text.replace("", ",".join(["nan"] * length))
-    number = r"(-?(0|[1-9][0-9]{0,9})(\.[0-9]+)?|nan)"
+    text = cells.str.replace(r"np\.\w+\(", "", regex=True).str.strip("[]() ").str.lower()
+    text = text.where(text != "", " ".join(["nan"] * length))
+    parts = pc.extract_regex(pa.array(text), "^" + r"[\s,)]+".join(map(_NUMBER.format, range(length))) + "$")
     problem = f"is not a list of {length} numbers. Correct it, or convert Annotations.mat again"
-    sheet.refuse(~text.str.fullmatch(",".join([number] * length)), column, problem)
-    values = json.loads("[" + ",".join(text.tolist()).replace("nan", "NaN") + "]")
-    return np.array(values, float).reshape(-1, length)
+    sheet.refuse(pd.Series(np.array(parts.is_null())[codes], sheet.cells.index), column, problem)
+    return np.column_stack([part.cast(pa.float64()) for part in parts.flatten()])[codes]
 
 
 def _has(path: Path, columns: set[str]) -> bool:

@@ -31,6 +31,10 @@ _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?"
 Rows = Iterator[Sequence[str]]
 
 
+class OtherTable(InputError):
+    """A sound table that lists no photos."""
+
+
 @dataclass(frozen=True)
 class Sheet:
     """A table's cells as trimmed text. Columns are named by `key`; the index is the row's number."""
@@ -91,7 +95,7 @@ def read_sheet(path: Path) -> Sheet:
             raise InputError(f"{path}: two columns are named {title.strip()!r}. Rename or remove one.")
         if name:
             titles[name] = title.strip()
-            columns[name] = pd.Series(grid[:, position], dtype="str").str.strip()
+            columns[name] = pd.Series(grid[:, position], dtype="str").str.replace("\0", "").str.strip()
     cells = pd.DataFrame(columns)
     cells.index += start + 1
     cells = cells[(cells != "").any(axis=1) & (cells != pd.Series(titles)).any(axis=1)]
@@ -126,7 +130,7 @@ def _find_header(path: Path, readings: Iterable[Rows]) -> tuple[int, Sequence[st
         except csv.Error:  # Quotes make no sense under the wrong separator.
             continue
     if not found:
-        raise InputError(f"{path} has no column named image. Give that name to the column of photos' paths.")
+        raise OtherTable(f"{path} has no column named image. Give that name to the column of photos' paths.")
     return max(found, key=lambda reading: len(reading[1]) > 1)
 
 

@@ -41,7 +41,7 @@ def complete(people: pd.DataFrame) -> tuple[pd.Series, list[str]]:
     blank, has_val = split.isna(), (split == "val").any()
     if has_val and not blank.any():
         return split, []
-    unit = people["group"].fillna(people.groupby("image_id")["group"].transform("min"))
+    unit = people["group"].fillna(_least(people["group"], people["image_id"]))
     by = "group" if unit.notna().any() else "photo"
     unit = unit.fillna(people["image_id"])
     draw = pd.Series([xxhash.xxh64_intdigest(name.encode()) / 2**64 for name in unit.tolist()], unit.index)
@@ -52,7 +52,7 @@ def complete(people: pd.DataFrame) -> tuple[pd.Series, list[str]]:
         notes.append(f"No split was given, so a seeded one was made by {by}: about 80/10/10.")
     else:
         if blank.any():
-            split = split.fillna(split.groupby(unit).transform("min")).fillna("train")
+            split = split.fillna(_least(split, unit)).fillna("train")
             notes.append(f"{blank.sum():,} people had no split: they join their {by}'s, or else train.")
         drawn = (split == "train") & (not has_val)
         if drawn.any():
@@ -61,3 +61,8 @@ def complete(people: pd.DataFrame) -> tuple[pd.Series, list[str]]:
     if drawn.any() and not (split == "train").any():
         split[drawn & (draw == draw[drawn].max())] = "train"
     return split, notes
+
+
+def _least(values: pd.Series, by: pd.Series) -> pd.Series:
+    """For each row, the least value among the rows that share its key, whatever their order."""
+    return values.sort_values().groupby(by).transform("first")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,10 @@ from emocache.readers.boxes import read_boxes
 from emocache.readers.listing import COLUMNS, VAD, Form, Listing, assemble
 from emocache.readers.sheets import Sheet
 
-_LABELS = ("labels", "label", "emotions", "emotion", "categories", "category", "classes", "class")
+_LABELS = ("labels", "label", "emotions", "emotion")
+# These hold the labels only where there are no 0/1 columns.
+_VAGUE_LABELS = ("categories", "category", "classes", "class")
+_FOOTER_ROWS = 3
 _SPLIT = ("split", "subset", "partition", "set")
 # Columns that may hold only 0 and 1 without being labels.
 _NOT_LABELS = r"index|unnamed.*|(person|subject|face|image|video)?(id)?|gender|sex|age|fold|frame"
@@ -24,7 +28,10 @@ def _claims(path: Path) -> bool:
 
 def _read(files: list[Path], top: Path) -> Listing:
     parts, declared, notes = [], [], []
-    for sheet in map(sheets.read_sheet, files):
+    for whole in map(sheets.read_sheet, files):
+        sheet = _without_footer(whole)
+        if skipped := len(whole.cells) - len(sheet.cells):
+            notes.append(f"The last {skipped} row(s) of {sheet.path.name} name no photo and were skipped.")
         rows, flags = _rows(sheet)
         if len(files) > 1:
             rows["split"] = rows["split"].fillna(splits.of_file(sheet.path))
@@ -38,6 +45,14 @@ def _read(files: list[Path], top: Path) -> Listing:
     elif not any(rows["labels"]) and rows.reindex(columns=VAD).isna().all(axis=None):
         notes.append("Nobody has a label or a VAD value. To train, add a column named labels.")
     return assemble(f"a table ({', '.join(path.name for path in files)})", top, rows, declared, notes)
+
+
+def _without_footer(sheet: Sheet) -> Sheet:
+    """Drops totals and remarks: the last rows, if they alone have no file name."""
+    named = sheet.cells[sheet.find(*sheets.IMAGE)].str.contains(r"\.\w{2,5}$|[/\\]")
+    count = named.sum()
+    is_footer = named.iloc[:count].all() and len(named) - count <= min(count, _FOOTER_ROWS)
+    return replace(sheet, cells=sheet.cells[named]) if is_footer else sheet
 
 
 def _rows(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
@@ -61,10 +76,12 @@ def _rows(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
         rows["group"] = cells["group"].replace("", None)
 
     others = [column for column in cells if column not in (image, split, listed, "group", *VAD, *used)]
-    flags = [] if listed else _flag_columns(sheet, others)
+    flags = [] if listed else _flag_columns(sheet, [c for c in others if c not in _VAGUE_LABELS])
+    if not flags:
+        listed = listed or sheet.find(*_VAGUE_LABELS)
     rows["labels"] = labels.from_lists(sheet, listed) if listed else labels.from_flags(sheet, flags)
     for column in others:
-        if column not in flags:
+        if column not in (*flags, listed):
             title = sheet.titles[column]
             taken = title in (*COLUMNS, "clipped")
             rows[f"source_{title}" if taken else title] = cells[column].replace("", None)
@@ -115,12 +132,11 @@ def _locate(names: list[str], table: Path, top: Path) -> dict[str, str]:
 
 
 def _refuse_collisions(found: dict[str, str], table: Path, top: Path) -> None:
+    """Photos of two folders must not both be taken for one file of their name."""
     first: dict[str, str] = {}
     for path, photo in found.items():
         other = first.setdefault(photo, path)
-        if not paths.fold(f"/{path}").endswith(paths.fold(f"/{other}")) and not paths.fold(
-            f"/{other}"
-        ).endswith(paths.fold(f"/{path}")):
+        if other != path and not paths.matches([path], [other])[path]:
             raise InputError(
                 f"{table}: {other!r} and {path!r} could both be {photo}. Write each photo's path under {top}."
             )
