@@ -18,6 +18,9 @@ from emocache.models.pretrained.records import Model
 if TYPE_CHECKING:
     import torch
 
+Build = Callable[[], "torch.nn.Module"]
+Sample = Callable[[], Sequence[np.ndarray]]
+
 
 def available() -> bool:
     try:
@@ -48,19 +51,20 @@ def quiet() -> Iterator[None]:
 def load(
     model: Model,
     part: str,
-    build: Callable[[], "torch.nn.Module"],
+    build: Build,
     example: Sequence[np.ndarray],
     *,
     threads: int,
     group_size: int,
     shapes: Sequence[Sequence[int]] | None = None,
+    sample: Sample | None = None,
 ) -> Any:
     """An inference request for the module. `shapes` has -1 for an axis that varies."""
     import openvino as ov
 
     shapes = [list(shape) for shape in shapes or [x.shape for x in example]]
     key = (model.source, model.revision, model.version, part, shapes, [x.dtype.name for x in example])
-    digest = xxhash.xxh3_64_hexdigest(repr((key, ov.get_version())).encode())
+    digest = xxhash.xxh3_64_hexdigest(repr((key, sample is not None, ov.get_version())).encode())
     folder = home.cache_folder("compiled") / digest
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
@@ -73,20 +77,30 @@ def load(
     with FileLock(folder.with_suffix(".lock")):
         if not _intact(folder):
             with quiet():
-                _save(_convert(build(), example, shapes), folder)
+                _save(_convert(build(), example, shapes, sample), folder)
     return ov.Core().compile_model(folder / "model.xml", "CPU", settings).create_infer_request()
 
 
-def _convert(module: "torch.nn.Module", example: Sequence[np.ndarray], shapes: list[list[int]]) -> Any:
-    import nncf
+def _convert(
+    module: "torch.nn.Module", example: Sequence[np.ndarray], shapes: list[list[int]], sample: Sample | None
+) -> Any:
     import openvino as ov
     import torch
 
+    module = module.eval().float()
+    if sample:
+        from emocache.models.pretrained.integer import quantise
+
+        quantise(module, sample())
     inputs = tuple(torch.tensor(x) for x in example)
     declared = [(ov.PartialShape(shape), ov.Type(x.dtype)) for shape, x in zip(shapes, example, strict=True)]
     with torch.no_grad():
-        traced = torch.jit.trace(module.eval().float(), inputs, check_trace=False)
+        traced = torch.jit.trace(module, inputs, check_trace=False)
         converted = ov.convert_model(traced, example_input=inputs, input=declared)
+    if sample:
+        return converted
+    import nncf
+
     return nncf.compress_weights(converted, mode=nncf.CompressWeightsMode.INT8_ASYM)
 
 

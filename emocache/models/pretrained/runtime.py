@@ -80,8 +80,28 @@ def compile_module(
             model, part, build, row, threads=runtime.threads, group_size=group_size, sample=sample
         )
         return _row_by_row(lambda *inputs: request.infer(inputs).to_tuple())
-    network = _torch_network(build, runtime)
+    network = torch_network(build, runtime)
     return _row_by_row(network) if resolve_device(runtime.device) == "cpu" else network
+
+
+def compile_decoder(
+    model: Model,
+    part: str,
+    build: Build,
+    example: Sequence[np.ndarray],
+    shapes: Sequence[Sequence[int]],
+    runtime: Runtime,
+) -> Network:
+    """As `compile_module`, for a module that takes whole batches and returns logits, then its cache.
+
+    `shapes` has -1 for each axis that varies. The cache stays on the device, so all that a caller may
+    do with it is select rows and pass it back. Activations stay in float32 on a CPU, as rounding
+    them would turn the tiniest difference between two batches into another token.
+    """
+    if not uses_openvino(runtime):
+        return torch_network(build, runtime, fetched=1)
+    request = compiled.load(model, part, build, example, threads=runtime.threads, group_size=0, shapes=shapes)
+    return lambda *inputs: request.infer(inputs, share_inputs=True).to_tuple()
 
 
 def place(module: "torch.nn.Module", runtime: Runtime) -> tuple["torch.device", "torch.dtype"]:
@@ -96,7 +116,8 @@ def place(module: "torch.nn.Module", runtime: Runtime) -> tuple["torch.device", 
     return device, dtype
 
 
-def _torch_network(build: Build, runtime: Runtime) -> Network:
+def torch_network(build: Build, runtime: Runtime, fetched: int | None = None) -> Network:
+    """The module in plain torch. Outputs after the first `fetched` stay on the device, as tensors."""
     import torch
 
     with compiled.quiet():
@@ -108,9 +129,10 @@ def _torch_network(build: Build, runtime: Runtime) -> Network:
 
     @torch.inference_mode()
     def run(*inputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        outputs = module(*(floats_as(torch.tensor(x, device=device), dtype) for x in inputs))
+        outputs = module(*(floats_as(torch.as_tensor(x, device=device), dtype) for x in inputs))
         outputs = outputs if isinstance(outputs, tuple) else (outputs,)
-        return tuple(floats_as(y, torch.float32).cpu().numpy() for y in outputs)
+        arrays = tuple(floats_as(y, torch.float32).cpu().numpy() for y in outputs[:fetched])
+        return arrays + outputs[len(arrays) :]
 
     return run
 
