@@ -25,7 +25,7 @@ from emocache.errors import EmocacheError, InputError, explain
 from emocache.home import available_cores
 from emocache.models.pretrained.runtime import resolve_device
 from emocache.stages.contracts import CorpusStage, RowStage
-from emocache.store.files import read_table, write_changed, write_table
+from emocache.store.files import encode_table, name_for, read_table, write_changed, write_named, write_table
 from emocache.store.lock import writing
 from emocache.store.manifest import NAME, SNAPSHOTS, Manifest, publish, read_manifest
 from emocache.store.shards import DONE, EMPTY, FAILED
@@ -47,7 +47,7 @@ class Outcome:
 
 
 class Job:
-    def __init__(self, request: Request, dry: bool) -> None:
+    def __init__(self, request: Request) -> None:
         if request.limit is not None and request.limit < 1:
             raise InputError("--limit must be at least 1.")
         if request.workers is not None and request.workers < 1:
@@ -65,10 +65,11 @@ class Job:
         catalogue = self._ingest()
         self.has_photos = catalogue is not None
         self._catalogue = catalogue.tables if catalogue else {}
+        self._unwritten = {name: encode_table(table) for name, table in self._catalogue.items()}
+        for name, data in self._unwritten.items():
+            self.manifest.tables[name] = name_for(SNAPSHOTS, ".parquet", data)
         if catalogue:
             self.manifest.ingest = catalogue.facts
-            for name, table in catalogue.tables.items():
-                self.manifest.tables[name] = "" if dry else write_table(self.root, SNAPSHOTS, table)
         self.view = View(self.root, self.manifest, self.pipeline.variants, self._catalogue)
         self._sample = None
         if request.limit:
@@ -99,6 +100,8 @@ class Job:
 
     def publish(self) -> None:
         """Publish every stage's tables, selected or not, as one generation."""
+        while self._unwritten:
+            write_named(self.root, SNAPSHOTS, ".parquet", self._unwritten.popitem()[1])
         self.view.refresh()
         manifest, variants = self.manifest, self.pipeline.variants
         stages = {
@@ -269,7 +272,7 @@ class Job:
 def open_job(request: Request, dry: bool = False) -> Iterator[Job]:
     """Hold the store and publish DATA's rows in it. A dry job plans, and writes nothing."""
     with nullcontext() if dry else writing(request.store):
-        job = Job(request, dry)
+        job = Job(request)
         if not dry:
             job.check()
             job.publish()

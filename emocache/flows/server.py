@@ -39,6 +39,9 @@ def local_server(port: int = 0, *, full: bool = False) -> Iterator[str]:
         # By default any web page could start runs through the user's browser.
         settings.PREFECT_SERVER_CORS_ALLOWED_ORIGINS: address,
         settings.PREFECT_API_BLOCKS_REGISTER_ON_START: full,
+        # So that `prefect deployment run --watch` shows progress and errors.
+        settings.PREFECT_SERVER_LOGS_STREAM_OUT_ENABLED: full,
+        settings.PREFECT_SERVER_LOGS_STREAM_PUBLISHING_ENABLED: full,
     }
     os.environ["no_proxy"] = ",".join(
         filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])

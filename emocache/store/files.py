@@ -52,9 +52,13 @@ def write_changed(path: Path, data: bytes) -> None:
         write_atomic(path, data)
 
 
+def name_for(folder: str, suffix: str, data: bytes) -> str:
+    return f"{folder}/{digest(data)}{suffix}"
+
+
 def write_named(root: Path, folder: str, suffix: str, data: bytes) -> str:
     """Keep `data` under its own hash, and return its path in the store."""
-    file = f"{folder}/{digest(data)}{suffix}"
+    file = name_for(folder, suffix, data)
     write_changed(root / file, data)
     return file
 
@@ -77,13 +81,17 @@ def is_sound(path: Path) -> bool:
     return True
 
 
-def write_table(root: Path, folder: str, table: "pa.Table") -> str:
+def encode_table(table: "pa.Table") -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     sink = pa.BufferOutputStream()
     pq.write_table(table.combine_chunks(), sink, compression="zstd", write_page_checksum=True)
-    return write_named(root, folder, ".parquet", sink.getvalue().to_pybytes())
+    return sink.getvalue().to_pybytes()
+
+
+def write_table(root: Path, folder: str, table: "pa.Table") -> str:
+    return write_named(root, folder, ".parquet", encode_table(table))
 
 
 def read_table(path: Path) -> "pa.Table":

@@ -1,0 +1,151 @@
+import json
+import resource
+import subprocess
+import sys
+
+import pytest
+
+import emocache
+from emocache.engine.job import open_job
+from emocache.engine.request import Request
+from emocache.engine.running import InProcess
+from emocache.errors import DamageError, EmocacheError, InputError
+from emocache.store.verify import verify
+from tests.builders import TOY_STAGES, computed, contents, make_photo, run_toy
+
+
+def failures(store):
+    return {(row["stage"], row["id"]): row["reason"] for row in contents(store)["failures"]}
+
+
+def test_a_bad_photo_fails_alone(data, store):
+    (data / "p000.png").unlink()
+    (data / "p001.png").write_bytes(b"")
+    (data / "p002.png").write_bytes((data / "p002.png").read_bytes()[:300])
+    outcomes = run_toy(data, store)
+    tint = outcomes["tint"]
+    assert (tint.computed, tint.failed, tint.skipped, tint.error) == (5, 1, 2, None)
+    assert outcomes["name"].skipped == 3
+    failed = failures(store)
+    assert "missing" in failed["ingest", "p000.png"]
+    assert {("ingest", "p001.png"), ("tint", "p002.png")} < set(failed)
+    assert computed(run_toy(data, store)) == {}
+
+
+def test_a_row_that_raises_is_kept_as_failed_until_retried(data, store, monkeypatch):
+    make_photo(data / "p004.png", 4, (33, 24))
+    monkeypatch.setenv("TOY_WIDTH_33", "value")
+    assert run_toy(data, store)["tint"].computed == 7
+    assert failures(store) == {("tint", "p004.png"): "ValueError: asked for"}
+    monkeypatch.delenv("TOY_WIDTH_33")
+    assert computed(run_toy(data, store)) == {}
+    assert computed(run_toy(data, store, retry_failed=True))["tint"] == 1
+    assert failures(store) == {}
+
+
+def test_lack_of_memory_fails_the_stage_and_blames_no_row(data, store, monkeypatch):
+    make_photo(data / "p004.png", 4, (33, 24))
+    monkeypatch.setenv("TOY_WIDTH_33", "memory")
+    outcomes = run_toy(data, store)
+    assert "MemoryError" in outcomes["tint"].error and "needs tint" in outcomes["name"].error
+    assert outcomes["patch"].computed == 8 and failures(store) == {}
+    monkeypatch.delenv("TOY_WIDTH_33")
+    assert computed(run_toy(data, store))["tint"] == 4
+
+
+def test_a_stage_fails_if_every_row_does(data, store, monkeypatch):
+    monkeypatch.setenv("TOY_WIDTH_32", "value")
+    for _ in range(2):
+        assert "ValueError: asked for" in run_toy(data, store)["tint"].error
+
+
+def test_a_photo_that_changes_during_the_run_is_not_cached_under_its_old_hash(data, store):
+    with open_job(Request(data=data, store=store, stages=["tint"], stage_files=[TOY_STAGES])) as job:
+        make_photo(data / "p000.png", 99)
+        job.run_stage("tint", InProcess())
+        assert "changed during the run" in job.errors["tint"]
+    assert computed(run_toy(data, store))["tint"] == 8
+
+
+def flip(path):
+    data = bytearray(path.read_bytes())
+    data[-9] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".parquet"])
+@pytest.mark.parametrize("harm", [flip, lambda p: p.unlink(), lambda p: p.write_bytes(p.read_bytes()[:-5])])
+def test_a_damaged_shard_is_named_and_rebuilt_alone(data, store, harm, suffix):
+    run_toy(data, store)
+    whole = contents(store)
+    assert verify(store)[1] == {}
+    victim = min(store.glob(f"shards/tint/*/*{suffix}"))
+    harm(victim)
+    if suffix == ".h5":
+        with pytest.raises(DamageError, match=victim.name):
+            emocache.open(store).array("tint")
+    assert list(verify(store)[1]) == [victim.relative_to(store).as_posix()]
+    assert computed(run_toy(data, store)) == {"tint": 2}
+    assert contents(store) == whole and verify(store)[1] == {}
+
+
+@pytest.mark.parametrize("table", ["people", "patch", "tally", "_files"])
+def test_a_damaged_table_is_published_again(data, store, table):
+    run_toy(data, store)
+    whole = contents(store)
+    flip(store / emocache.open(store).manifest.tables[table])
+    (store / "tables" / "tint.parquet").write_text("overwritten")
+    with pytest.raises(DamageError):
+        emocache.open(store).table(table)
+    assert set(computed(run_toy(data, store))) <= {"tally"}
+    assert contents(store) == whole and verify(store)[1] == {}
+
+
+def test_a_lost_manifest_loses_no_work(data, store):
+    run_toy(data, store)
+    (store / "store.json").write_text("{")
+    with pytest.raises(DamageError, match="Delete it"):
+        run_toy(data, store)
+    (store / "store.json").unlink()
+    assert computed(run_toy(data, store)) == {}
+
+
+def test_a_full_disk_is_a_clear_error_and_damages_nothing(data, store):
+    run_toy(data, store, limit=3)
+    script = (
+        "import sys; from pathlib import Path; from tests.builders import run_toy; from emocache.errors import explain\n"
+        "try: print(run_toy(Path(sys.argv[1]), Path(sys.argv[2]))['tint'].error)\n"
+        "except OSError as error: print(explain(error))"
+    )
+    result = subprocess.run(
+        [sys.executable, "-B", "-c", script, data, store],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+        capture_output=True,
+        text=True,
+    )
+    assert "Free some space" in result.stdout and str(store) in result.stdout, result.stderr
+    assert verify(store)[1] == {} and not list(store.rglob(".tmp-*"))
+    assert computed(run_toy(data, store))["tint"] == 5
+
+
+def test_a_second_writer_is_told_who_holds_the_store(data, store):
+    with (
+        open_job(Request(data=data, store=store, stages=["ingest"])),
+        pytest.raises(EmocacheError, match=r"process \d+ on"),
+    ):
+        run_toy(data, store)
+
+
+def test_a_foreign_folder_is_refused(data):
+    before = sorted(data.iterdir())
+    with pytest.raises(InputError, match="not an emocache store"):
+        run_toy(data, data)
+    assert sorted(data.iterdir()) == before
+
+
+def test_a_newer_format_is_refused(data, store):
+    run_toy(data, store, stages=["ingest"])
+    (store / "store.json").write_text(json.dumps({"format": 99, "novelty": 1}))
+    for use in (lambda: emocache.open(store), lambda: run_toy(data, store)):
+        with pytest.raises(InputError, match="Upgrade emocache"):
+            use()

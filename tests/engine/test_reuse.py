@@ -1,0 +1,158 @@
+import os
+import shutil
+
+import pytest
+
+import emocache
+from emocache.engine.estimate import estimate
+from emocache.engine.job import open_job
+from emocache.engine.request import Request
+from emocache.engine.status import status
+from emocache.errors import InputError
+from tests.builders import TOY_STAGES, computed, contents, make_data, make_photo, run_toy, write_table
+
+
+def files(folder):
+    return {
+        path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file() and path.name[0] != "."
+    }
+
+
+def test_a_second_run_computes_and_writes_nothing(data, store):
+    assert computed(run_toy(data, store))["tint"] == 8
+    before = files(store)
+    outcomes = run_toy(None, store)
+    assert computed(outcomes) == {} and outcomes["tint"].reused == 8
+    assert files(store) == before
+
+
+def test_a_replaced_photo_recomputes_only_itself(data, store):
+    run_toy(data, store)
+    stat = (data / "p003.png").stat()
+    make_photo(data / "p003.png", 99)
+    os.utime(data / "p003.png", ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    done = computed(run_toy(data, store))
+    assert (done["tint"], done["patch"], done["name"]) == (1, 1, 1)
+
+
+def test_only_a_training_label_reaches_a_corpus_stage(data, store, rows):
+    run_toy(data, store)
+    rows[3]["labels"] = "Something new"
+    write_table(data / "labels.csv", rows)
+    assert rows[3]["split"] == "test" and computed(run_toy(data, store)) == {}
+    rows[0]["labels"] = "Peace"
+    write_table(data / "labels.csv", rows)
+    assert computed(run_toy(data, store)) == {"tally": 1}
+
+
+def test_a_half_done_store_finishes_elsewhere(data, store, tmp_path):
+    assert computed(run_toy(data, store, limit=3))["tint"] == 3
+    shutil.copytree(store, tmp_path / "moved store")
+    data.rename(tmp_path / "moved data")
+    shutil.rmtree(store)
+    assert computed(run_toy(tmp_path / "moved data", tmp_path / "moved store"))["tint"] == 5
+
+
+def test_settings_are_remembered_and_going_back_is_free(data, store):
+    run_toy(data, store)
+    first = contents(store)
+    assert computed(run_toy(data, store, settings=["tint.gain=2"]))["tint"] == 8
+    assert computed(run_toy(data, store)) == {} and contents(store) != first
+    assert computed(run_toy(data, store, settings=["tint.gain="])) == {}
+    assert contents(store) == first
+
+
+def test_a_limit_samples_every_split_and_loses_nothing(data, store):
+    run_toy(data, store, limit=3)
+    opened = emocache.open(store)
+    assert set(opened.table("patch").merge(opened.table("people"))["split"]) == {"train", "val", "test"}
+    assert computed(run_toy(data, store, limit=5))["tint"] == 2
+    run_toy(data, store)
+    full = contents(store)
+    assert computed(run_toy(data, store, limit=2, stages=["tint"])) == {}
+    assert contents(store) == full
+
+
+def test_an_own_stage_stays_current_without_its_file(data, store):
+    run_toy(data, store)
+    make_photo(data / "p000.png", 99)
+    run_toy(data, store, stages=["ingest"], stage_files=[])
+    assert "p000.png" not in set(emocache.open(store).table("tint")["image_id"])
+    assert status(store)["stages"]["tint"]["done"] == 7
+    with pytest.raises(InputError, match="--stage-file"):
+        run_toy(data, store, stage_files=[])
+
+
+def test_editing_an_own_stage_recomputes_it_and_not_its_neighbours(data, store, tmp_path):
+    own = tmp_path / "own.py"
+    own.write_text(TOY_STAGES.read_text())
+    run_toy(data, store, stage_files=[own])
+    own.write_text(own.read_text().replace("[::-1]", ".upper()") + "\n# A remark.\n")
+    assert list(computed(run_toy(data, store, stage_files=[own]))) == ["letters"]
+    assert emocache.open(store).table("letters")["reversed"].str.startswith("N").all()
+
+
+def test_without_data_the_stages_that_need_no_pixels_run(data, store):
+    run_toy(data, store, stages=["tint"])
+    shutil.rmtree(data)
+    outcomes = run_toy(None, store)
+    assert outcomes["name"].computed == 8 and outcomes["tint"].error is None
+    assert "out of reach" in outcomes["patch"].error
+
+
+def test_data_that_drops_many_photos_is_refused(data, store):
+    make_data(data, 30)
+    run_toy(data, store, stages=["tint"])
+    for photo in sorted(data.glob("*.png"))[5:]:
+        photo.unlink()
+    before = files(store)
+    with pytest.raises(InputError, match="would drop 25 of the store's 30"):
+        run_toy(data, store)
+    assert files(store) == before
+    assert run_toy(data, store, replace_data=True)["tint"].reused == 5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"settings": ["tint.gian=2"]}, "Did you mean tint.gain"),
+        ({"settings": ["tint.gain=much"]}, "tint.gain=much"),
+        ({"settings": ["dept.model=x"]}, "Did you mean depth"),
+        ({"settings": ["depth.model=minilm"]}, "not a model for depth"),
+        ({"settings": ["gain"]}, "stage.key=value"),
+        ({"settings": ["caption.file=nowhere.json"]}, "nowhere.json does not exist"),
+        ({"preset": "fats"}, "Did you mean fast"),
+        ({"stages": ["captoin"]}, "Did you mean caption"),
+        ({"limit": 0}, "at least 1"),
+    ],
+)
+def test_wrong_use_is_refused_and_not_remembered(data, store, options, message):
+    with pytest.raises(InputError, match=message):
+        run_toy(data, store, **options)
+    assert not store.exists()
+    run_toy(data, store, stages=["tint"])
+    before = files(store)
+    with pytest.raises(InputError, match=message):
+        run_toy(data, store, **options)
+    assert files(store) == before
+
+
+def test_a_config_file_sets_and_set_overrides_it(data, store, tmp_path):
+    config = tmp_path / "settings.toml"
+    config.write_text("[tint]\ngain = 3\n[cooccurrence]\nwindow = 4\n")
+    run_toy(data, store, config=config, settings=["tint.gain=2"], stages=["ingest"])
+    settings = status(store)["settings"]
+    assert (settings["tint"]["gain"], settings["cooccurrence"]["window"]) == (2, 4)
+
+
+def test_a_dry_run_counts_and_writes_nothing(data, store):
+    request = Request(data=data, store=store, stages=["name"], stage_files=[TOY_STAGES])
+    with open_job(request, dry=True) as job:
+        assert estimate(job)["stages"]["tint"] == {"rows": 8, "seconds": 40, "bytes": 1600}
+    assert not store.exists()
+    run_toy(data, store)
+    make_photo(data / "p000.png", 99)
+    before = files(store)
+    with open_job(request, dry=True) as job:
+        assert [stage["rows"] for stage in estimate(job)["stages"].values()] == [1, 1]
+    assert files(store) == before

@@ -1,0 +1,63 @@
+"""`emocache preprocess` as a user runs it: real processes, Prefect, Dask and signals."""
+
+import json
+import os
+import signal
+
+import psutil
+
+from emocache.engine.status import status
+from tests.builders import TOY, contents, make_data, make_photo, run_toy, toy_command
+from tests.flows.conftest import listening, wait_for
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_after_ctrl_c_and_sigkill_the_rerun_equals_a_clean_run(tmp_path, launch):
+    data, store = tmp_path / "data", tmp_path / "store"
+    make_data(data, 24)
+    command = toy_command(data, store, "--stages", ",".join(TOY), "--json")
+
+    def shards():
+        return len(list(store.glob("shards/tint/*/[!.]*.parquet")))
+
+    interrupted = launch(*command, TOY_SLEEP="0.4")
+    wait_for(shards)
+    assert listening(interrupted) == {"127.0.0.1"}
+    os.killpg(interrupted.pid, signal.SIGINT)
+    _, errors = interrupted.communicate(timeout=60)
+    assert interrupted.returncode == 130 and "Traceback" not in errors, errors
+
+    before = shards()
+    killed = launch(*command, TOY_SLEEP="0.4")
+    wait_for(lambda: shards() > before)
+    workers = killed.children(recursive=True)
+    killed.kill()
+    wait_for(lambda: all(map(has_ended, workers)), 20)
+    kept = status(store)["stages"]["tint"]["done"]
+    assert 4 <= kept < 24
+
+    rerun = launch(*command, "--workers", "2")
+    output, errors = rerun.communicate(timeout=180)
+    assert rerun.returncode == 0, errors
+    tint = json.loads(output)["stages"]["tint"]
+    assert (tint["computed"], tint["reused"], tint["failed"]) == (24 - kept, kept, 0)
+    run_toy(data, tmp_path / "clean")
+    assert contents(store) == contents(tmp_path / "clean")
+
+
+def test_a_photo_that_kills_its_worker_is_isolated(tmp_path, launch):
+    data, store = tmp_path / "data", tmp_path / "store"
+    make_data(data, 8)
+    make_photo(data / "p004.png", 4, (33, 24))
+    process = launch(*toy_command(data, store, "--stages", "name"), TOY_WIDTH_33="kill")
+    _, errors = process.communicate(timeout=240)
+    assert process.returncode == 0, errors
+    tables = contents(store)
+    assert [(row["stage"], row["id"]) for row in tables["failures"]] == [("tint", "p004.png")]
+    assert len(tables["name"]) == 7

@@ -1,0 +1,50 @@
+import signal
+import socket
+
+import httpx
+
+from tests.builders import TOY_STAGES, contents, make_data, make_photo
+from tests.flows.conftest import listening, wait_for
+
+
+def test_the_deployment_runs_against_a_served_server(tmp_path, launch, prefect_home):
+    data, store = tmp_path / "data", tmp_path / "store"
+    make_data(data, 8)
+    make_photo(data / "p004.png", 4, (33, 24))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = launch("serve", data, "--store", store, "--port", port, TOY_WIDTH_33="memory")
+    assert f"127.0.0.1:{port}" in server.stdout.readline(), server.stderr.read()
+    assert listening(server) == {"127.0.0.1"}
+    api = f"http://127.0.0.1:{port}/api"
+
+    def run(*stages):
+        parameters = [
+            "-p",
+            f'stage_files=["{TOY_STAGES}"]',
+            "-p",
+            "stages=" + str(list(stages)).replace("'", '"'),
+        ]
+        process = launch(
+            "deployment", "run", "preprocess-emotic/default", "--watch", *parameters, module="prefect"
+        )
+        output, errors = process.communicate(timeout=240)
+        return process.returncode, output + errors
+
+    code, output = run("patch")
+    assert code == 0, output
+    assert len(contents(store)["patch"]) == 8
+    [flow_run] = httpx.post(f"{api}/flow_runs/filter", json={"sort": "START_TIME_DESC", "limit": 1}).json()
+    own = {"flow_runs": {"id": {"any_": [flow_run["id"]]}}}
+    tasks = wait_for(lambda: (found := httpx.post(f"{api}/task_runs/filter", json=own).json())[1:] and found)
+    artifacts = httpx.post(f"{api}/artifacts/filter", json=own).json()
+    assert (
+        {task["name"] for task in tasks} == {artifact["key"] for artifact in artifacts} == {"ingest", "patch"}
+    )
+
+    code, output = run("name")
+    assert code == 1 and "tint failed: MemoryError" in " ".join(output.split()), output
+
+    server.send_signal(signal.SIGTERM)
+    server.communicate(timeout=60)
+    assert str(port) not in (prefect_home / "profiles.toml").read_text()
