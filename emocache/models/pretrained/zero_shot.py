@@ -1,0 +1,80 @@
+"""Scenes and attributes of a photo, from how near its cached vector lies to the vectors of prompts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from filelock import FileLock
+from safetensors.numpy import load_file, save_file
+
+from emocache import home
+from emocache.errors import InputError
+from emocache.models.pretrained import places
+from emocache.models.pretrained.records import Model
+from emocache.models.pretrained.runtime import Runtime
+from emocache.models.pretrained.siglip import Siglip, unit_length
+
+SCENE_TEMPLATES = ("this is a photo of {}.", "{}", "a low resolution photo of {}.")
+ATTRIBUTE_TEMPLATES = ("this is a photo of {}.",)
+
+_LOGIT_SCALE = 100
+"""From cosines to logits. Close to the scale that SigLIP learns; it changes no ranking."""
+
+
+class ZeroShotScenes:
+    def __init__(self, model: Model, runtime: Runtime) -> None:
+        self._name = model.name
+        vectors = _prompt_vectors(model, runtime)
+        self._scenes = vectors["scenes"].astype(np.float64)
+        self._attributes = vectors["attributes"].astype(np.float64)
+
+    def describe(self, vectors: np.ndarray) -> list[places.Description]:
+        """One description for each row of the model's N×D photo vectors."""
+        if vectors.shape[1:] != self._scenes.shape[1:]:
+            raise InputError(
+                f"Scenes from {self._name} need vectors of {self._scenes.shape[1]} numbers, not an array "
+                f"of shape {vectors.shape}. Use the same model for the photo vectors and the scenes."
+            )
+        return places.describe(_LOGIT_SCALE * _dots(vectors, self._scenes), _dots(vectors, self._attributes))
+
+
+def _dots(vectors: np.ndarray, prompts: np.ndarray) -> np.ndarray:
+    """A row at a time, because a matrix product rounds differently as the batch changes."""
+    return np.array([(prompts * vector).sum(axis=1) for vector in vectors])
+
+
+def file_name(model: Model) -> str:
+    """Names everything that the prompt vectors depend on, so that no stale file is ever read."""
+    phrases = [item.phrase for item in (*places.SCENES, *places.ATTRIBUTES)]
+    key = (model.source, model.revision, SCENE_TEMPLATES, ATTRIBUTE_TEMPLATES, phrases)
+    return f"prompts-{xxhash.xxh3_64_hexdigest(repr(key).encode())}.safetensors"
+
+
+def write_prompt_vectors(model: Model, runtime: Runtime, path: Path) -> None:
+    network = model.load(runtime)
+    vectors = {
+        "scenes": _mean_over_templates(network, SCENE_TEMPLATES, places.SCENES),
+        "attributes": _mean_over_templates(network, ATTRIBUTE_TEMPLATES, places.ATTRIBUTES),
+    }
+    draft = path.with_suffix(".draft")
+    save_file(vectors, draft)
+    draft.replace(path)
+
+
+def _mean_over_templates(
+    network: Siglip, templates: Sequence[str], items: Sequence[places.Scene | places.Attribute]
+) -> np.ndarray:
+    each = [network.embed_texts([template.format(item.phrase) for item in items]) for template in templates]
+    return unit_length(np.mean(each, axis=0)).astype(np.float16)
+
+
+def _prompt_vectors(model: Model, runtime: Runtime) -> dict[str, np.ndarray]:
+    """The shipped vectors if they are this model's; otherwise its own, computed once."""
+    path = places.DATA / file_name(model)
+    if not path.exists():
+        path = home.cache_folder("prompts") / path.name
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                write_prompt_vectors(model, runtime, path)
+    return load_file(path)

@@ -1,0 +1,25 @@
+"""Remake the shipped vectors of the scene and attribute prompts, after a phrase or the model changes."""
+
+import argparse
+import os
+
+from emocache.models.pretrained import places, zero_shot
+from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.runtime import Runtime
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    threads = parser.parse_args().threads
+
+    model = MODELS["siglip2-base"]
+    path = places.DATA / zero_shot.file_name(model)
+    zero_shot.write_prompt_vectors(model, Runtime("exact", threads=threads), path)
+    for stale in set(places.DATA.glob("prompts-*.safetensors")) - {path}:
+        stale.unlink()
+    print(f"Wrote {path}. If the vectors changed, raise the scene stage's version.")
+
+
+if __name__ == "__main__":
+    main()
