@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from emocache.cli import demo, preprocess, serve, store
+from emocache.cli import demo, evaluate, preprocess, serve, store, train
 from emocache.errors import EmocacheError, InputError, explain
 
 INTERRUPTED = 130
@@ -22,6 +22,8 @@ for order, command in enumerate(
         demo.demo,
         preprocess.preprocess,
         store.status,
+        train.train,
+        evaluate.evaluate,
         store.verify,
         serve.serve,
     ]

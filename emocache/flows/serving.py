@@ -13,9 +13,10 @@ from prefect.types.entrypoint import EntrypointType
 
 from emocache.flows.preprocess import preprocess_emotic
 from emocache.flows.server import local_server
+from emocache.flows.train import train
 from emocache.home import cache_folder
 
-FLOWS = [preprocess_emotic]
+FLOWS = [preprocess_emotic, train]
 
 
 @contextmanager

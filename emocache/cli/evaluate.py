@@ -1,0 +1,151 @@
+"""`emocache evaluate`, and how scores are shown."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from emocache.cli.options import DeviceOption, JsonOption, StoreOption
+from emocache.cli.output import print_json, print_table, remark
+from emocache.engine.request import DEFAULT_STORE
+
+RunsOption = Annotated[Path | None, Parameter(help="The folder of runs, if not the store's own.")]
+RecipeFileOption = Annotated[Path | None, Parameter(help="A Python file with recipes of your own.")]
+
+_MAIN = {"map": "mAP", "accuracy": "accuracy", "jaccard": "Jaccard", "f1": "F1", "vad_error": "VAD error"}
+_FURTHER = {
+    "valence_error": "  valence",
+    "arousal_error": "  arousal",
+    "dominance_error": "  dominance",
+    "f1_micro": "micro F1",
+}
+
+
+def evaluate(
+    run: str,
+    /,
+    *,
+    store: StoreOption = DEFAULT_STORE,
+    split: Literal["train", "val", "test"] = "test",
+    on: Path | None = None,
+    by: str | None = None,
+    against: str | None = None,
+    ap: Literal["scikit-learn", "interpolated", "11-point"] = "scikit-learn",
+    resamples: int = 1000,
+    predictions: Path | None = None,
+    runs: RunsOption = None,
+    recipe_file: RecipeFileOption = None,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
+    """Score a run, with baselines and intervals, and save its predictions.
+
+    Parameters
+    ----------
+    run
+        The run's name.
+    split
+        The people to score.
+    on
+        Score the people of another store, preprocessed the same way.
+    by
+        Break the scores down by a column of the people table, such as age or gender.
+    against
+        Compare with another run, by a paired bootstrap.
+    ap
+        The definition of average precision. EMOTIC's authors use interpolated.
+    resamples
+        How often the bootstrap draws the photos.
+    predictions
+        The Parquet file to write, if not one in the run's folder.
+    """
+    from emocache.train import evaluation
+
+    result = evaluation.evaluate(
+        run,
+        store,
+        split=split,
+        on=on,
+        by=by,
+        against=against,
+        ap=ap,
+        resamples=resamples,
+        predictions=predictions,
+        device=device,
+        runs=runs,
+        recipe_file=recipe_file,
+    )
+    if as_json:
+        print_json(result)
+    else:
+        _show(result)
+    for note in result["notes"]:
+        remark(note)
+
+
+def score_names(scores: dict[str, Any], brief: bool = False) -> dict[str, str]:
+    """The heading of each score that is defined."""
+    names = _MAIN if brief else _MAIN | _FURTHER
+    return {key: name for key, name in names.items() if scores.get(key) is not None}
+
+
+def figure(key: str, value: float | list[float] | None) -> str:
+    if isinstance(value, list):
+        return " to ".join(figure(key, end) for end in value)
+    return "-" if value is None else f"{value:.{3 if key.endswith('_error') else 1}f}"
+
+
+def _show(result: dict[str, Any]) -> None:
+    print(
+        f"{result['run']} on the {result['split']} split of {result['store']} ({result['generation']} "
+        f"generation): {result['scored']:,} of {result['annotated']:,} people. "
+        f"AP: {result['ap_definition']}.\n"
+    )
+    if result["labels"]:
+        print_table(
+            ["label", "positives", "AP", "95% interval", "constant", "F1"],
+            (
+                [
+                    label,
+                    own["positives"],
+                    *(figure("ap", own[key]) for key in ("ap", "interval", "baseline", "f1")),
+                ]
+                for label, own in result["labels"].items()
+            ),
+        )
+        print()
+    print_table(
+        ["", "score", "95% interval", "constant"],
+        ([name, *_with_context(key, result)] for key, name in score_names(result).items()),
+    )
+    if "by" in result:
+        _show_parts(result["by"], score_names(result, brief=True))
+    if "against" in result:
+        _show_comparison(result["run"], result["against"], score_names(result))
+    if result["predictions"]:
+        print(f"\nPredictions: {result['predictions']}")
+
+
+def _with_context(key: str, scores: dict[str, Any]) -> list[str]:
+    return [figure(key, own[key]) for own in (scores, scores["intervals"], scores["baseline"])]
+
+
+def _show_parts(by: dict[str, Any], names: dict[str, str]) -> None:
+    print()
+    print_table(
+        ["", by["column"], "people", "score", "95% interval", "constant"],
+        (
+            [name, value, own["scored"], *_with_context(key, own)]
+            for key, name in names.items()
+            for value, own in by["values"].items()
+        ),
+        text_columns=2,
+    )
+
+
+def _show_comparison(run: str, against: dict[str, Any], names: dict[str, str]) -> None:
+    print(f"\nOn the {against['scored']:,} people that both runs score:")
+    print_table(
+        ["", run, against["run"], "difference", "95% interval"],
+        ([name, *(figure(key, own) for own in against[key].values())] for key, name in names.items()),
+    )

@@ -1,0 +1,1 @@
+"""Heads and losses that are trained from the cache."""

@@ -1,0 +1,84 @@
+"""Ridge regression in closed form, with exact leave-one-group-out predictions for every penalty."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+PENALTIES = torch.logspace(-2, 3, 21, dtype=torch.float64)
+"""For inputs whose variances add up to about 1."""
+VALIDATED_ROWS = 5000
+"""Leaving out further groups costs time and no longer changes the penalty."""
+EXACT_RANK, REDUCED_RANK = 4096, 1024
+"""Inputs with more than the first of both rows and columns are cut to the second of principal components."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    weight: Tensor
+    bias: Tensor
+    penalty: float
+    rows: Tensor
+    held_out: Tensor
+    """For each of `rows`, what is predicted when its group is left out."""
+
+
+def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
+    """The sum of squares along each axis, and the axes as columns."""
+    rows, columns = centred.shape
+    if min(rows, columns) > EXACT_RANK:
+        _, singular, axes = torch.svd_lowrank(centred, REDUCED_RANK)
+        return singular.double().square(), axes
+    gram = centred.T @ centred if rows >= columns else centred @ centred.T
+    squares, vectors = torch.linalg.eigh(gram.double())
+    kept = squares > squares[-1] * 1e-7
+    squares, vectors = squares[kept], vectors[:, kept]
+    return squares, vectors.float() if rows >= columns else centred.T @ (vectors / squares.sqrt()).float()
+
+
+def _blocks(groups: Tensor) -> list[Tensor]:
+    """A sample of the groups. Those of one size form a matrix, with one group's row numbers in each line."""
+    _, groups, sizes = groups.unique(return_inverse=True, return_counts=True)
+    if len(sizes) == 1:
+        groups, sizes = torch.arange(len(groups)), torch.ones_like(groups)
+    drawn = torch.randperm(len(sizes), generator=torch.Generator().manual_seed(0))
+    drawn = drawn[sizes[drawn].cumsum(0) - sizes[drawn] < VALIDATED_ROWS]
+    rows = groups.argsort(stable=True)
+    rows = rows[torch.isin(groups[rows], drawn)]
+    return [rows[sizes[groups[rows]] == size].view(-1, size) for size in sizes[drawn].unique().tolist()]
+
+
+class Ridge:
+    """One decomposition of the inputs serves every target and penalty."""
+
+    def __init__(self, inputs: Tensor, groups: Tensor) -> None:
+        self.mean = inputs.mean(0)
+        self.centred = inputs - self.mean
+        self.squares, self.axes = _principal_axes(self.centred)
+        blocks = _blocks(groups) if len(inputs) > 1 else []
+        self.blocks = [(rows, (self.centred[rows] @ self.axes).double()) for rows in blocks]
+
+    def _held_out(self, targets: Tensor, moments: Tensor, penalty: Tensor) -> Tensor:
+        """Without its group, a row's residual is (I - H)^-1 times the usual, for the group's hat H."""
+        shrink = 1 / (self.squares + penalty)
+        predictions = [targets[:0]]
+        for rows, points in self.blocks:
+            shrunk = points * shrink
+            hat = shrunk @ points.mT + 1 / len(targets)
+            residuals = torch.linalg.solve(torch.eye(rows.shape[1]) - hat, targets[rows] - shrunk @ moments)
+            predictions.append((targets[rows] - residuals).flatten(0, 1))
+        return torch.cat(predictions)
+
+    def solve(self, targets: Tensor, penalty: float | None = None) -> Solution:
+        """By default with the penalty of least held-out squared error, relative to each target's variance."""
+        mean = targets.mean(0)
+        moments = (self.axes.T @ (self.centred.T @ (targets - mean))).double()
+        centred = (targets - mean).double()
+        rows = torch.cat([torch.arange(0), *(rows.flatten() for rows, _ in self.blocks)])
+        penalties = PENALTIES if penalty is None else torch.tensor([penalty], dtype=torch.float64)
+        held_out = torch.stack([self._held_out(centred, moments, own) for own in penalties])
+        errors = (held_out - centred[rows]).square().sum(1) / centred.square().mean(0).clamp(min=1e-12)
+        best = errors.sum(1).argmin()
+        weight = self.axes @ (moments / (self.squares + penalties[best])[:, None]).float()
+        bias = mean - self.mean @ weight
+        return Solution(weight.T, bias, penalties[best].item(), rows, held_out[best].float() + mean)

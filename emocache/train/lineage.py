@@ -1,0 +1,45 @@
+"""Finding inputs that were made the way a run's were."""
+
+import shlex
+
+from emocache.api import Store
+from emocache.engine.variants import remembered
+from emocache.errors import InputError
+from emocache.train.runs import Run
+
+
+def changed_stages(run: Run, store: Store) -> list[str]:
+    """The stages behind the run's inputs that `store` lacks, or now makes another way."""
+    now = {name: variant.fingerprint for name, variant in remembered(store.manifest).items()}
+    return [name for name, own in run.read("lineage").items() if now.get(name) != own["fingerprint"]]
+
+
+def own_inputs(run: Run, store: Store) -> tuple[Store, str | None]:
+    """The current generation while the lineage holds. Otherwise the recorded one, with a note."""
+    if not (changed := changed_stages(run, store)):
+        return store, None
+    return run.generation(store.root), (
+        f"The store's {', '.join(changed)} changed after {run.name} was trained, so that run is scored on "
+        "the photos, labels and inputs that it recorded."
+    )
+
+
+def require_lineage(run: Run, other: Store) -> None:
+    """Raise unless `other` holds inputs like the run's, saying how to make them."""
+    if not (changed := changed_stages(run, other)):
+        return
+    recorded = run.generation(other.root).manifest
+    variants = [remembered(recorded)[name] for name in changed]
+    command = ["emocache", "preprocess", "--store", str(other.root), "--stages", ",".join(changed)]
+    for group in dict.fromkeys([*(variant.group for variant in variants), "runtime"]):
+        then, now = recorded.settings.get(group, {}), other.manifest.settings.get(group, {})
+        for key in then | now:
+            if then.get(key) != now.get(key):
+                command += ["--set", f"{group}.{key}={then.get(key, '')}"]
+    if any("code" in variant.identity for variant in variants):
+        command += ["--stage-file", "FILE_AS_IN_TRAINING"]
+    raise InputError(
+        f"{other.root} does not hold {', '.join(changed)} as {run.name} was trained on. Run "
+        f"`{shlex.join(command)}`. If they still differ, so does a model's revision or a stage's version: "
+        f"compare its store.json with {run.folder / 'generation.json'}."
+    )

@@ -1,0 +1,132 @@
+"""The people that a model sees, what it is to learn of them, and how they are kept apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from emocache.api import Store
+from emocache.dataset import VAD, PeopleDataset, targets
+from emocache.errors import InputError
+
+Batch = dict[str, Any]
+
+
+def pictures(store: Store, people: pa.Table) -> np.ndarray:
+    """A name for each person's picture, which copies of one file share."""
+    images = store.arrow("images")
+    content = images["content"].take(pc.index_in(people["image_id"], images["image_id"].combine_chunks()))
+    return pc.coalesce(content, people["image_id"]).to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """Some rows of a dataset, with targets in the order of `labels`."""
+
+    store: Store
+    dataset: PeopleDataset
+    labels: Sequence[str]
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, which: np.ndarray) -> "People":
+        return replace(self, rows=self.rows[which])
+
+    @cached_property
+    def table(self) -> pa.Table:
+        """Their rows of the `people` table."""
+        return self.dataset.people.take(self.rows)
+
+    @cached_property
+    def targets(self) -> dict[str, np.ndarray]:
+        return targets(self.table, self.labels)
+
+    @cached_property
+    def pictures(self) -> np.ndarray:
+        return pictures(self.store, self.table)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """A number for each person, shared by all who are linked through pictures or `group`."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        picture = pa.array(self.pictures).dictionary_encode().indices.to_numpy()
+        group = self.table["group"].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+        ends = picture[group >= 0], len(self) + group[group >= 0]
+        links = coo_array((np.ones(len(ends[0])), ends), shape=(2 * len(self), 2 * len(self)))
+        return connected_components(links, directed=False)[1][picture]
+
+    def annotated(self) -> "People":
+        """Those with a label or a VAD value."""
+        return self.take(self.targets["labels_mask"] | self.targets["vad_mask"].any(1))
+
+    def sharing_pictures(self, store: Store) -> np.ndarray:
+        """Whether each person's picture is in the training split of `store`."""
+        everyone = store.arrow("people")
+        seen = set(pictures(store, everyone.filter(pc.equal(everyone["split"], "train"))))
+        return np.array([picture in seen for picture in self.pictures], bool)
+
+    def batch(self, indices: np.ndarray) -> Batch:
+        """Arrays, ids, targets and masks, as `Store.dataset` gives them."""
+        own = {name: torch.from_numpy(values[indices]) for name, values in self.targets.items()}
+        return self.dataset.batch(self.rows[indices]) | own
+
+    def folds(self, count: int, seed: int) -> np.ndarray:
+        """Each person's fold, from 1. Groups stay whole, and folds are as even as they allow."""
+        sizes = np.bincount(self.groups)
+        if count > len(sizes):
+            raise InputError(
+                f"--folds {count} needs that many training photos or groups, and there are {len(sizes)}."
+            )
+        order = np.random.default_rng(seed).permutation(len(sizes))
+        fold, filled = np.zeros_like(sizes), np.zeros(count, int)
+        for group in order[np.argsort(-sizes[order], kind="stable")]:
+            fold[group] = filled.argmin()
+            filled[fold[group]] += sizes[group]
+        return fold[self.groups] + 1
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is to be learnt, as found in the training people."""
+
+    labels: list[str]
+    single_label: bool
+    prevalence: list[float]
+    """The share of labelled people who have each label."""
+    vad_mean: dict[str, float]
+    """For those of valence, arousal and dominance that are annotated."""
+    vad_spread: list[float]
+    """The standard deviation of all three, or 1 where there is none."""
+    shapes: dict[str, list[int]]
+    """Of one person's row in each array."""
+
+    @classmethod
+    def of(cls, people: People, arrays: Sequence[str], single_label: bool | None) -> "Task":
+        """If `single_label` is None, it is true where everybody has exactly one of several labels."""
+        hot = people.targets["labels"][people.targets["labels_mask"]]
+        one_each = len(hot) > 0 and hot.shape[1] > 1 and bool((hot.sum(1) == 1).all())
+        if single_label and not one_each:
+            raise InputError(
+                "single_label=true needs exactly one of several labels for each training person."
+            )
+        vad = [
+            own[mask] for own, mask in zip(people.targets["vad"].T, people.targets["vad_mask"].T, strict=True)
+        ]
+        first = people.batch(np.arange(1))
+        return cls(
+            labels=list(people.labels),
+            single_label=one_each if single_label is None else single_label,
+            prevalence=(hot.sum(0) / max(len(hot), 1)).tolist(),
+            vad_mean={name: float(own.mean()) for name, own in zip(VAD, vad, strict=True) if len(own)},
+            vad_spread=[float(own.std()) if len(own) and np.ptp(own) else 1.0 for own in vad],
+            shapes={name: list(first[name].shape[1:]) for name in arrays},
+        )

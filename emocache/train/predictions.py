@@ -1,0 +1,105 @@
+"""From a model to probabilities, from those to decisions, and both as a table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import nn
+
+from emocache.dataset import VAD
+from emocache.errors import EmocacheError
+from emocache.train.people import Batch, People, Task
+from emocache.train.recipe import Recipe
+
+DEFAULT_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A row for each person."""
+
+    scores: np.ndarray
+    """The probability of each label."""
+    chosen: np.ndarray
+    vad: np.ndarray
+    """In the data's own units. NaN for a dimension that was not learnt."""
+
+    def take(self, which: np.ndarray) -> "Predictions":
+        return Predictions(self.scores[which], self.chosen[which], self.vad[which])
+
+    @classmethod
+    def join(cls, parts: list["Predictions"]) -> "Predictions":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    @classmethod
+    def constant(cls, task: Task, count: int) -> "Predictions":
+        """The baseline. Everybody gets the mean VAD, and as many of the commonest labels as people have."""
+        scores = np.array(task.prevalence)
+        chosen = np.argsort(np.argsort(-scores, kind="stable")) < round(scores.sum())
+        vad = np.array([task.vad_mean.get(name, np.nan) for name in VAD])
+        return cls(*(np.tile(row, (count, 1)) for row in (scores, chosen, vad)))
+
+    def table(self, people: People) -> pa.Table:
+        """The people's ids and annotations, then what was predicted."""
+        names = np.array(people.labels, object)
+        columns = {name: people.table[name] for name in ("person_id", "image_id", "split", "labels", *VAD)}
+        chosen = [names[row].tolist() for row in self.chosen]
+        columns["predicted_labels"] = pa.array(chosen, pa.list_(pa.string()))
+        for name, values in zip(VAD, self.vad.T, strict=True):
+            columns[f"predicted_{name}"] = pa.array(values, from_pandas=True)
+        return pa.table(
+            columns | {f"score_{name}": own for name, own in zip(names, self.scores.T, strict=True)}
+        )
+
+
+def to_device(batch: Batch, device: str) -> Batch:
+    return {name: value.to(device) if hasattr(value, "to") else value for name, value in batch.items()}
+
+
+@torch.no_grad()
+def predict(
+    recipe: Recipe,
+    model: nn.Module,
+    task: Task,
+    people: People,
+    device: str,
+    thresholds: np.ndarray | None = None,
+) -> Predictions:
+    """The model, which must be on `device`, is never shown these people's targets."""
+    model.eval()
+    feed, size = recipe.feed(model, people, training=False), recipe.settings.batch_size
+    logits = torch.empty(len(people), len(task.labels), dtype=torch.float64)
+    vad = np.full((len(people), len(VAD)), np.nan)
+    for start in range(0, len(people), size):
+        at = np.arange(start, min(start + size, len(people)))
+        inputs = {name: value for name, value in feed(at).items() if name not in people.targets}
+        outputs = model(to_device(inputs, device))
+        logits[at] = outputs["labels"].double().cpu()
+        if "vad" in outputs:
+            vad[at] = np.where([name in task.vad_mean for name in VAD], outputs["vad"].float().cpu(), np.nan)
+    scores = (logits.softmax(1) if task.single_label else logits.sigmoid()).numpy()
+    if len(bad := np.flatnonzero(np.isnan(scores).any(1))):
+        first = people.table["person_id"][bad[0]]
+        raise EmocacheError(
+            f"The model gives NaN for {len(bad):,} people, such as {first}. Check their inputs."
+        )
+    return Predictions(scores, decide(scores, task, thresholds), vad)
+
+
+def decide(scores: np.ndarray, task: Task, thresholds: np.ndarray | None) -> np.ndarray:
+    """The likeliest label of a single-label set; otherwise each label that is above its threshold."""
+    if task.single_label:
+        return np.eye(len(task.labels), dtype=bool)[scores.argmax(1)]
+    return scores > (DEFAULT_THRESHOLD if thresholds is None else thresholds)
+
+
+def fit_thresholds(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """For each label, where precision equals recall: as many predicted as positive, or the nearest."""
+    thresholds = np.full(scores.shape[1], DEFAULT_THRESHOLD)
+    for label in np.flatnonzero(truth.any(0)):
+        values, counts = np.unique(scores[:, label], return_counts=True)
+        predicted = counts[::-1].cumsum()[::-1]
+        lowest = np.abs(predicted - truth[:, label].sum()).argmin()
+        thresholds[label] = (values[lowest] + (values[lowest - 1] if lowest else 0)) / 2
+    return thresholds

@@ -1,0 +1,53 @@
+"""The list of recipes, and how one is found and set up."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from emocache.engine.settings import checked, unknown
+from emocache.errors import InputError
+from emocache.stages.own import load_file
+from emocache.train.recipe import Recipe
+from emocache.train.recipes.linear import Linear
+
+RECIPES: list[type[Recipe]] = [
+    Linear,
+]
+
+
+def _own_recipes(path: Path) -> list[type[Recipe]]:
+    module = load_file(path)
+    recipes = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type)
+        and issubclass(value, Recipe)
+        and value.__module__ == module.__name__
+        and "name" in vars(value)
+    ]
+    if not recipes:
+        raise InputError(f"{path} defines no recipe: a subclass of Recipe with a `name`.")
+    for recipe in recipes:
+        if any(recipe.name == listed.name for listed in RECIPES):
+            raise InputError(f"{path}: {recipe.name!r} is the name of a built-in recipe. Choose another.")
+    return recipes
+
+
+def _assigned(assignments: Sequence[str], recipe: str) -> dict[str, str]:
+    values = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment}: write it as key=value.")
+        values[key.strip().removeprefix(f"{recipe}.")] = value
+    return values
+
+
+def make_recipe(name: str, settings: Mapping[str, Any] | Sequence[str], file: str | Path | None) -> Recipe:
+    """`settings` is a mapping, or a list of `key=value`. `file` may define further recipes."""
+    recipes = {recipe.name: recipe for recipe in RECIPES + (_own_recipes(Path(file)) if file else [])}
+    if name not in recipes:
+        hint = "" if file else " A recipe of your own needs --recipe-file."
+        raise InputError(f"{unknown('recipe', name, list(recipes))}{hint}")
+    values = settings if isinstance(settings, Mapping) else _assigned(settings, name)
+    return recipes[name](checked(name, recipes[name].Settings, values))

@@ -1,0 +1,46 @@
+"""`linear`: a ridge probe on any cached arrays, and the yardstick for other recipes."""
+
+import numpy as np
+import psutil
+import torch
+from pydantic import Field
+
+from emocache.errors import InputError
+from emocache.models.trainable.probe import Probe
+from emocache.train.people import People, Task
+from emocache.train.recipe import Names, Recipe, Settings
+
+BYTES_A_VALUE = 16
+"""The fit holds up to four copies of the inputs as float32."""
+
+
+class LinearSettings(Settings):
+    arrays: Names = Field(["context", "body"], min_length=1)
+    penalty: float | None = Field(None, gt=0)
+    """By default chosen by leaving out each training photo or group in turn."""
+    epochs: int = Field(0, ge=0)
+
+
+class Linear(Recipe):
+    name = "linear"
+    Settings = LinearSettings
+
+    def __init__(self, settings: LinearSettings) -> None:
+        super().__init__(settings)
+        self.arrays = settings.arrays
+
+    def model(self, task: Task) -> Probe:
+        return Probe(task.shapes, len(task.labels))
+
+    def initialise(self, model: Probe, task: Task, training: People) -> dict[str, float]:
+        needed = len(training) * len(model.mean) * BYTES_A_VALUE
+        if needed > psutil.virtual_memory().total:
+            raise InputError(
+                f"A probe on {len(model.mean):,} values for each of {len(training):,} people needs "
+                f"{needed / 1e9:.0f} GB of memory. Choose smaller arrays with --set arrays=."
+            )
+        batch = training.batch(np.arange(len(training)))
+        for name in self.arrays:
+            if not batch[name].sum().isfinite():
+                raise InputError(f"The array {name} holds NaN or infinity. Mend the stage that makes it.")
+        return model.fit(batch, torch.from_numpy(training.groups), task.single_label, self.settings.penalty)

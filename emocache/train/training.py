@@ -1,0 +1,177 @@
+"""One call of `train`: the folds, the final model, and the files of the run."""
+
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emocache.api import Store
+from emocache.engine.request import DEFAULT_STORE
+from emocache.errors import InputError
+from emocache.models.pretrained.runtime import resolve_device
+from emocache.store.files import write_atomic
+from emocache.train.checkpoint import write_tensors
+from emocache.train.loop import Fit
+from emocache.train.metrics import mean_defined, number, plain_scores
+from emocache.train.people import People, Task
+from emocache.train.predictions import DEFAULT_THRESHOLD, Predictions
+from emocache.train.recipe import Recipe
+from emocache.train.recipes import make_recipe
+from emocache.train.runs import WEIGHTS, Run, claim, runs_folder, write_parquet
+
+Progress = Callable[[str, int, int], None]
+"""Told the name of a fit, its steps so far, and its steps in all."""
+
+
+def _mean(scores: list[dict[str, float | None]]) -> dict[str, float | None]:
+    means = mean_defined(np.array([list(own.values()) for own in scores], float))
+    return dict(zip(scores[0], map(number, means), strict=True))
+
+
+class Training:
+    """Making one checks the inputs and writes nothing. It never reads the test split."""
+
+    def __init__(self, recipe: Recipe, store: Store, folds: int | None, seed: int, device: str) -> None:
+        self.recipe, self.store, self.seed, self.device = recipe, store, seed, device
+        for name in recipe.tables:
+            store.arrow(name)
+        self.people = recipe.people(store, "train", store.labels).annotated()
+        if not len(self.people):
+            raise InputError(
+                f"{store.root} has no training people with both an annotation and the inputs of "
+                f"{recipe.name} ({', '.join(recipe.inputs)}). See `emocache status`."
+            )
+        val = recipe.people(store, "val", store.labels).annotated()
+        self.val = val.take(~val.sharing_pictures(store))
+        self.shared = len(val) - len(self.val)
+        self.task = self._task(self.people, recipe.settings.single_label)
+        self.fold = self.people.folds(folds, seed) if folds else None
+
+    def _task(self, people: People, single_label: bool | None) -> Task:
+        return Task.of(people, [*self.recipe.arrays, *self.recipe.optional], single_label)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if lacking := self.people.dataset.annotated - len(self.people):
+            notes.append(f"{lacking:,} training people lack an input or an annotation, and are left out.")
+        if self.shared:
+            notes.append(f"{self.shared:,} val people are left out, since their picture is also in train.")
+        if not len(self.val):
+            notes.append(f"With no val people nothing stops early, and thresholds are {DEFAULT_THRESHOLD}.")
+        if unseen := [
+            name for name, own in zip(self.task.labels, self.task.prevalence, strict=True) if not own
+        ]:
+            notes.append(f"No training person has these labels: {', '.join(unseen)}.")
+        return notes
+
+    def _fit(self, run: Run, fold: int, progress: Progress) -> Fit:
+        """Fold 0 is the final model, which holds nobody out."""
+        name = f"fold-{fold}" if fold else "final"
+        people = self.people.take(np.not_equal(self.fold, fold)) if self.fold is not None else self.people
+        task = self._task(people, self.task.single_label)
+        file = run.checkpoints / f"{name}.safetensors"
+        return Fit(
+            self.recipe, task, people, self.val, (self.seed, fold), self.device, file, partial(progress, name)
+        )
+
+    def _scores(self, people: People, predicted: Predictions) -> dict[str, float | None]:
+        return plain_scores(people.targets, predicted, self.task.single_label)
+
+    def _cross_validate(self, run: Run, folds: np.ndarray, progress: Progress) -> tuple[dict, dict]:
+        """The figures, and each fold's history."""
+        parts, scores, baselines, histories = [], [], [], {}
+        for fold in range(1, folds.max() + 1):
+            fit, held_out = self._fit(run, fold, progress), self.people.take(folds == fold)
+            trained, state = fit.run()
+            histories[fit.file.stem] = state.history
+            parts.append(trained.predict(held_out))
+            scores.append(self._scores(held_out, parts[-1]))
+            baselines.append(self._scores(held_out, Predictions.constant(fit.task, len(held_out))))
+        pooled = Predictions.join(parts).take(np.argsort(np.argsort(folds, kind="stable")))
+        table = pooled.table(self.people).append_column("fold", [folds])
+        write_parquet(run.folder / "predictions-folds.parquet", table)
+        figures = _mean(scores) | {
+            "people": len(self.people),
+            "baseline": _mean(baselines),
+            "pooled": self._scores(self.people, pooled),
+            "folds": scores,
+        }
+        return figures, histories
+
+    def run(self, run: Run, progress: Progress) -> dict[str, Any]:
+        """Train, and write all but the metrics, which are returned."""
+        folds, histories = (None, {}) if self.fold is None else self._cross_validate(run, self.fold, progress)
+        trained, state = self._fit(run, 0, progress).run()
+        write_tensors(run.folder / WEIGHTS, state.best)
+        run.write("task", asdict(self.task))
+        run.write("thresholds", dict(zip(self.task.labels, trained.thresholds.tolist(), strict=True)))
+        run.write("history", histories | {"final": state.history})
+        metrics: dict[str, Any] = {
+            "people": {"train": len(self.people), "val": len(self.val), "val_in_train": self.shared},
+            "epochs": len(state.history) - 1,
+            "best_epoch": state.best_epoch,
+            "parameters": sum(own.numel() for own in trained.model.parameters()),
+            "device": self.device,
+            "val": None,
+            "cross_validation": folds,
+        }
+        if len(self.val):
+            predicted = trained.predict(self.val)
+            write_parquet(run.folder / "predictions-val.parquet", predicted.table(self.val))
+            baseline = self._scores(self.val, Predictions.constant(self.task, len(self.val)))
+            metrics["val"] = self._scores(self.val, predicted) | {
+                "people": len(self.val),
+                "baseline": baseline,
+            }
+        return metrics
+
+
+def train(
+    recipe: str,
+    store: str | Path = DEFAULT_STORE,
+    *,
+    name: str | None = None,
+    settings: Mapping[str, Any] | Sequence[str] = (),
+    folds: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    runs: str | Path | None = None,
+    recipe_file: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress = lambda *_: None,
+    remark: Callable[[str], None] = lambda _: None,
+) -> dict[str, Any]:
+    """Train a run, or resume it, as `emocache train` does. Returns what `--json` prints."""
+    if folds is not None and folds < 2:
+        raise InputError("--folds must be at least 2.")
+    if seed < 0:
+        raise InputError("--seed cannot be negative.")
+    chosen, current = make_recipe(recipe, settings, recipe_file), Store(store)
+    asked = {
+        "recipe": recipe,
+        "settings": chosen.settings.model_dump(mode="json"),
+        "folds": folds,
+        "seed": seed,
+    }
+    training = Training(chosen, current, folds, seed, resolve_device(device))
+    with claim(runs_folder(store, runs), name, asked, overwrite) as run:
+        if run.is_unfinished(asked):
+            remark(f"Resuming {run.name}.")
+            if (recorded := run.generation(store)).manifest.tables != current.manifest.tables:
+                remark("The store has changed since it began. It goes on with the data that it began with.")
+                training = Training(chosen, recorded, folds, seed, training.device)
+        else:
+            run.clear()
+            run.write("settings", asked)
+            run.write("lineage", current.lineage(chosen.inputs))
+            write_atomic(run.folder / "generation.json", current.manifest.to_json())
+        for note in training.notes():
+            remark(note)
+        metrics = {"recipe": recipe, **training.run(run, progress), "notes": training.notes()}
+        run.write("metrics", metrics)
+        shutil.rmtree(run.checkpoints)
+    return {"run": run.name, "folder": str(run.folder), **metrics}

@@ -1,0 +1,69 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from emocache.train.bootstrap import Bootstrap
+from emocache.train.metrics import average_precision, measure
+from emocache.train.predictions import Predictions, fit_thresholds
+
+
+@pytest.mark.parametrize("levels", [1, 3, 20, 10**9])
+def test_ap_is_scikit_learns_on_every_resample_with_or_without_ties(levels):
+    random = np.random.default_rng(levels)
+    truth, scores = random.random(60) < 0.3, random.integers(levels, size=60) / levels
+    weights = random.poisson(1, (60, 8))
+    expected = [metrics.average_precision_score(truth.repeat(own), scores.repeat(own)) for own in weights.T]
+    assert average_precision(truth, scores, weights.astype(np.float32)) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("definition", "expected"),
+    [
+        ("scikit-learn", (1 + 2 / 4 + 3 / 5) / 3),
+        ("interpolated", (1 + 3 / 5 + 3 / 5) / 3),
+        ("11-point", (4 * 1 + 7 * 3 / 5) / 11),
+    ],
+)
+def test_each_definition_on_a_worked_example(definition, expected):
+    truth = np.array([1, 0, 0, 1, 1, 0], bool)
+    weights = np.stack([np.ones(6), ~truth], 1)
+    everyone, no_positives = average_precision(truth, -np.arange(6.0), weights, definition)
+    assert everyone == pytest.approx(expected)
+    assert np.isnan(no_positives)
+
+
+def test_the_other_scores_are_scikit_learns_on_the_annotated_people():
+    random = np.random.default_rng(0)
+    labelled, known = random.random(80) < 0.8, random.random((80, 3)) < 0.8
+    truth = ((random.random((80, 4)) < 0.3) | np.eye(4, dtype=bool)[np.arange(80) % 4]) & labelled[:, None]
+    scores, vad = random.random((80, 4)), random.random((2, 80, 3))
+    targets = {"labels": truth, "labels_mask": labelled, "vad": vad[0], "vad_mask": known}
+    overall, _ = measure(targets, Predictions(scores, scores > 0.6, vad[1]), False, np.ones((80, 1)))
+    truth, scores = truth[labelled], scores[labelled]
+    expected = {
+        "map": 100 * metrics.average_precision_score(truth, scores),
+        "jaccard": 100 * metrics.jaccard_score(truth, scores > 0.6, average="samples"),
+        "f1": 100 * metrics.f1_score(truth, scores > 0.6, average="macro"),
+        "f1_micro": 100 * metrics.f1_score(truth, scores > 0.6, average="micro"),
+        "vad_error": np.mean([metrics.mean_absolute_error(*vad[:, known[:, at], at]) for at in range(3)]),
+    }
+    assert {name: overall[name][0] for name in expected} == pytest.approx(expected)
+
+
+def test_thresholds_make_precision_equal_recall_as_nearly_as_ties_allow():
+    scores = np.array(
+        [[0.9, 0.7, 0.3, 0.1], [0.8, 0.8, 0.8, 0.2], [0.4, 0.3, 0.2, 0.1], [0.4, 0.3, 0.2, 0.1]]
+    )
+    truth = np.array([[1, 0, 1, 0], [1, 1, 0, 0], [0, 0, 0, 0], [1, 1, 1, 1]])
+    assert fit_thresholds(scores.T, truth.T) == pytest.approx([0.5, 0.5, 0.5, 0.05])
+    assert fit_thresholds(scores.T / 2, truth.T) == pytest.approx([0.25, 0.25, 0.5, 0.025])
+
+
+def test_the_bootstrap_draws_whole_pictures():
+    weights = Bootstrap(None, 50, "scikit-learn").weights(SimpleNamespace(pictures=np.array(list("abacd"))))
+    assert (weights[:, 0] == 1).all()
+    assert (weights[0] == weights[2]).all()
+    assert (weights[1:].sum(0) == 4).all()
+    assert len(np.unique(weights, axis=1).T) > 10
