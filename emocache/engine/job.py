@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -164,17 +165,22 @@ class Job:
 
     def check(self) -> None:
         """Find missing weights and photos now, and not hours into the run."""
+        pins = deepcopy(self.pipeline.pins)
         for name in self.planned():
-            if self.blocker(name):
-                continue
             try:
                 if "pixels" in self.pipeline.variants[name].reads and not self.has_photos:
                     raise EmocacheError(
                         f"It needs the photos, and {self.manifest.data} is out of reach. Name DATA again."
                     )
                 self.pipeline.stages[name].check()
+            except InputError:
+                raise
             except EmocacheError as error:
                 self.errors[name] = explain(error)
+        if self.pipeline.pins != pins:
+            # Weights that were just fetched have given their stages a fingerprint.
+            self._configure()
+            self.view = View(self.root, self.manifest, self.pipeline.variants, self._catalogue)
 
     def runnable(self) -> list[str]:
         return [name for name in self.planned() if name not in self.errors and not self.blocker(name)]

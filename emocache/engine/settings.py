@@ -46,7 +46,10 @@ def requested(preset: str | None, config: Path | None, assignments: Sequence[str
 
 
 def overlay(remembered: Values, layers: Sequence[Values], groups: Sequence[str]) -> Values:
-    """Later layers win. An empty value goes back to the default, and a new model drops the old one's file."""
+    """Later layers win, and an empty value goes back to the default.
+
+    A new model drops the old one's weights, and a captioner asked for by name replaces a file of captions.
+    """
     defaults = PRESETS[DEFAULT_PRESET]
     values = {group: dict(own) for group, own in remembered.items()}
     for layer in layers:
@@ -54,10 +57,11 @@ def overlay(remembered: Values, layers: Sequence[Values], groups: Sequence[str])
             if group not in groups:
                 raise unknown("stage with settings named", group, groups)
             current = values.setdefault(group, {})
-            if "model" in own:
+            for prefix in ("", "body_"):
+                if own.get(f"{prefix}model", current.get(f"{prefix}model")) != current.get(f"{prefix}model"):
+                    current.pop(f"{prefix}weights", None)
+            if "model" in own and layer not in PRESETS.values():
                 current.pop("file", None)
-                if own["model"] != current.get("model"):
-                    current.pop("weights", None)
             current.update(own)
     kept = {group: {k: v for k, v in own.items() if v != ""} for group, own in values.items()}
     return kept | {group: defaults.get(group, {}) | kept.get(group, {}) for group in groups}

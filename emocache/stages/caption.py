@@ -1,24 +1,18 @@
 """`caption`: one sentence a photo, from a network or from the user's file."""
 
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pydantic import field_validator
 
-from emocache.models.pretrained.weights import pin_file
+from emocache.errors import InputError
+from emocache.models.pretrained.pins import pin_file
 from emocache.readers.captions import read_captions
 from emocache.stages.contracts import Config, CorpusStage, Row, Stage
-from emocache.stages.network import ModelSettings, NetworkStage
+from emocache.stages.network import ModelSettings, NetworkStage, UserPath
 
 
 class CaptionSettings(ModelSettings):
-    file: Path | None = None
-
-    @field_validator("file")
-    @classmethod
-    def _absolute(cls, file: Path | None) -> Path | None:
-        return file and file.expanduser().absolute()
+    file: UserPath | None = None
 
 
 class Caption(NetworkStage):
@@ -42,7 +36,9 @@ class GivenCaptions(CorpusStage):
     tables = ("caption",)
 
     def identity(self) -> Any:
-        return {"file": pin_file(self.settings.file, self.config.pins)}
+        if not (content := pin_file(self.settings.file, self.config.pins)):
+            raise InputError(f"{self.settings.file} does not exist.")
+        return {"file": content}
 
     def fit(self, tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
         captions = read_captions(self.settings.file, tables["images"]["image_id"].to_pylist())

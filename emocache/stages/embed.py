@@ -2,9 +2,11 @@
 
 from PIL import Image
 
+from emocache.models.pretrained import weights
+from emocache.models.pretrained.records import Model
 from emocache.readers.photos import crop
 from emocache.stages.contracts import Config, Row, Stage
-from emocache.stages.network import ModelSettings, NetworkStage
+from emocache.stages.network import ModelName, ModelSettings, NetworkStage, UserPath
 
 
 class Region(NetworkStage):
@@ -34,13 +36,25 @@ class Body(Region):
     reads = ("pixels", "box")
     arrays = ("body",)
 
+    def choose_model(self) -> Model:
+        name, local = self.settings.body_model, self.settings.body_weights
+        if not (name or local):
+            return super().choose_model()
+        return weights.resolve(name or self.settings.model, self.kind, self.config.pins, local)
+
     def picture(self, row: Row) -> Image.Image:
         return crop(row["pixels"], row["box"])
 
 
+class EmbedSettings(ModelSettings):
+    body_model: ModelName | None = None
+    """For people, if not `model`."""
+    body_weights: UserPath | None = None
+
+
 class Embed(Stage):
     name = "embed"
-    Settings = ModelSettings
+    Settings = EmbedSettings
 
     @classmethod
     def expand(cls, config: Config) -> list[Stage]:

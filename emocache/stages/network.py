@@ -1,9 +1,13 @@
 """What the stages that run a pretrained network share."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import AfterValidator
 
 from emocache.models.pretrained import weights
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.records import Kind, Model
 from emocache.stages.contracts import Config, RowStage, Settings
 
@@ -11,8 +15,23 @@ if TYPE_CHECKING:
     from emocache.models.pretrained.runtime import Runtime
 
 
+def _anchored(name: str) -> str:
+    """A path is made absolute, so that the store can be used from any folder."""
+    path = Path(name).expanduser()
+    return (
+        str(path.absolute())
+        if name not in MODELS and (name.startswith((".", "~")) or path.exists())
+        else name
+    )
+
+
+ModelName = Annotated[str, AfterValidator(_anchored)]
+UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
 class ModelSettings(Settings):
-    model: str
+    model: ModelName
+    weights: UserPath | None = None
 
 
 @lru_cache(maxsize=1)
@@ -31,13 +50,13 @@ class NetworkStage(RowStage):
         self.seconds = self.model.seconds
 
     def choose_model(self) -> Model:
-        return weights.resolve(self.settings.model, self.kind, self.config.pins)
+        return weights.resolve(self.settings.model, self.kind, self.config.pins, self.settings.weights)
 
     def identity(self) -> Any:
         return {"model": self.model.identity(), "precision": self.config.settings["runtime"].precision}
 
     def check(self) -> None:
-        weights.fetch(self.model)
+        weights.obtain(self.model, self.config.pins)
 
     def load(self) -> None:
         self.network = _load(self.model, self.runtime)

@@ -29,12 +29,29 @@ STAGES: list[type[Stage]] = [
 
 DEFAULT_PRESET = "fast"
 
-PRESETS: dict[str, dict[str, dict[str, Any]]] = {
-    "fast": {
-        "embed": {"model": "siglip2-base"},
-        "depth": {"model": "dinov2-depth"},
-        "caption": {"model": "smolvlm-256m"},
-        "words": {"lemmatiser": "lookup"},
-        "word_vectors": {"model": "minilm"},
+_FAST: dict[str, dict[str, Any]] = {
+    "embed": {"model": "siglip2-base", "body_model": None},
+    "scene": {"model": "zero-shot"},
+    "depth": {"model": "dinov2-depth"},
+    "caption": {"model": "smolvlm-256m"},
+    "words": {"lemmatiser": "lookup"},
+    "word_vectors": {"model": "minilm"},
+}
+
+PRESETS = {
+    "fast": _FAST,
+    "large": _FAST
+    | {
+        "embed": {"model": "siglip2-so400m", "body_model": None},
+        "depth": {"model": "depth-anything-v2"},
+        "caption": {"model": "smolvlm-2b"},
+    },
+    "paper": {
+        "embed": {"model": "places365-resnet18", "body_model": "imagenet-resnet18"},
+        "scene": {"model": "places365-wideresnet18"},
+        "depth": {"model": "megadepth"},
+        "caption": {"model": "expansionnet-v2"},
+        "words": {"lemmatiser": "en_core_web_sm"},
+        "word_vectors": {"model": "glove"},
     },
 }

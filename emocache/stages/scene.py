@@ -1,37 +1,76 @@
-"""`scene`: Places365's classes and the SUN attributes, zero-shot from the cached photo vector."""
+"""`scene`: Places365 classes and SUN attributes, from the cached photo vector or from Places365 itself."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from emocache.models.pretrained import weights
-from emocache.stages.contracts import Config, Row, RowStage
+from emocache.errors import InputError
+from emocache.models.pretrained import hub_files, weights
+from emocache.models.pretrained.known import MODELS
+from emocache.models.pretrained.records import Model
+from emocache.stages.contracts import Config, Row, Stage
+from emocache.stages.network import ModelSettings, NetworkStage
+
+COLUMNS = {
+    "indoor": pa.bool_(),
+    "categories": pa.list_(pa.string()),
+    "probabilities": pa.list_(pa.float32()),
+    "attributes": pa.list_(pa.string()),
+}
 
 
-class Scene(RowStage):
+class Scene(NetworkStage):
+    name = "scene"
+    kind = "scene"
+    reads = ("pixels",)
+    columns = COLUMNS
+    arrays = ("scene_heat",)
+    Settings = ModelSettings
+
+    @classmethod
+    def expand(cls, config: Config) -> list[Stage]:
+        choice = config.settings[cls.name].model
+        return (
+            [] if choice == "none" else [(ZeroShotScene if choice == "zero-shot" else cls)(config, cls.name)]
+        )
+
+    def compute(self, batch: list[Row]) -> list[Row]:
+        descriptions, maps = self.network.scenes([row["pixels"] for row in batch])
+        return [{**own, "scene_heat": heat} for own, heat in zip(descriptions, maps, strict=True)]
+
+
+class ZeroShotScene(NetworkStage):
     name = "scene"
     reads = ("context",)
-    columns = {
-        "indoor": pa.bool_(),
-        "categories": pa.list_(pa.string()),
-        "probabilities": pa.list_(pa.float32()),
-        "attributes": pa.list_(pa.string()),
-    }
+    columns = COLUMNS
     batch_size = 256
-    seconds = 0.001
 
     def __init__(self, config: Config, group: str) -> None:
         super().__init__(config, group)
-        self.model = self.encoder = weights.resolve(config.settings["embed"].model, "embed", config.pins)
+        self.seconds = 0.001
+
+    def choose_model(self) -> Model:
+        embed = self.config.settings["embed"]
+        return weights.resolve(embed.model, "embed", self.config.pins, embed.weights)
 
     def identity(self) -> Any:
-        return self.encoder.identity()
+        return self.model.identity()
+
+    def check(self) -> None:
+        """The default model's text vectors ship with the package, so it needs no weights here."""
+        if self.model == MODELS["siglip2-base"]:
+            return
+        if self.model.files or "text_config" not in hub_files.config(weights.fetch(self.model)):
+            raise InputError(
+                f"Zero-shot scenes need an embed model that also reads text, and {self.model.name} does not. "
+                "Add --set scene.model=places365-wideresnet18, or --set scene.model=none."
+            )
 
     def load(self) -> None:
         from emocache.models.pretrained.zero_shot import ZeroShotScenes
 
-        self.scenes = ZeroShotScenes(self.encoder, self.runtime)
+        self.network = ZeroShotScenes(self.model, self.runtime)
 
     def compute(self, batch: list[Row]) -> list[Row]:
-        return self.scenes.describe(np.stack([row["context"] for row in batch]))
+        return self.network.describe(np.stack([row["context"] for row in batch]))

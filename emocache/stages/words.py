@@ -1,5 +1,6 @@
 """`words`: the lemmas of a caption, without stop words and the nouns that every caption has."""
 
+from importlib.util import find_spec
 from typing import Literal
 
 import pyarrow as pa
@@ -18,6 +19,10 @@ class Words(RowStage):
     Settings = WordsSettings
     batch_size = 1024
     seconds = 0.0005
+
+    def check(self) -> None:
+        if self.settings.lemmatiser != "lookup" and not find_spec(self.settings.lemmatiser):
+            self.load()  # which says how to install it
 
     def load(self) -> None:
         from emocache.text.words import Lemmatiser

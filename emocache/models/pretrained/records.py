@@ -2,12 +2,13 @@
 
 from dataclasses import asdict, dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from emocache.models.pretrained.runtime import Runtime
 
-Kind = Literal["embed", "depth", "caption", "word_vectors"]
+Kind = Literal["embed", "scene", "depth", "caption", "word_vectors"]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -21,6 +22,22 @@ class Preprocessing:
     resample: Literal["bilinear", "bicubic", "lanczos"] = "bilinear"
     mean: tuple[float, float, float] = (0.5, 0.5, 0.5)
     std: tuple[float, float, float] = (0.5, 0.5, 0.5)
+    crop: int | None = None
+    """Keep only a square of this side from the centre of the stretched photo."""
+
+
+@dataclass(frozen=True)
+class File:
+    """A file that its authors publish outside a Hugging Face model folder."""
+
+    role: str
+    name: str
+    url: str
+    direct: bool = True
+    """False if `url` is a page from which the user must fetch the file."""
+    sha256: str | None = None
+    member: bool = False
+    """True if `url` is a zip archive that holds `name`."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +47,9 @@ class Model:
     network: str
     """`module:Class` under this package. The class takes this record and a `Runtime`."""
     source: str
-    revision: str
+    """A Hugging Face id, or with `files` the authors' page."""
+    revision: str | None
+    """A commit, or the hash of the files. None until the weights have been seen."""
     licence: str
     megabytes: int
     seconds: float
@@ -38,6 +57,10 @@ class Model:
     preprocessing: Preprocessing | None = None
     version: int = 1
     """Raised whenever our code, or a file that we ship, changes this model's output."""
+    files: tuple[File, ...] = ()
+    """The weights come first."""
+    local: Path | None = None
+    """The user's own copy: a model folder, or the first of `files` with the others beside it."""
 
     def identity(self) -> dict[str, Any]:
         """What decides this model's output."""
@@ -45,7 +68,8 @@ class Model:
             "network": self.name,
             "revision": self.revision,
             "version": self.version,
-            "preprocessing": self.preprocessing and asdict(self.preprocessing),
+            "preprocessing": self.preprocessing
+            and {k: v for k, v in asdict(self.preprocessing).items() if v},
         }
 
     def load(self, runtime: "Runtime") -> Any:

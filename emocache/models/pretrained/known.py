@@ -1,0 +1,138 @@
+"""The models that have a name here."""
+
+from dataclasses import replace
+
+from emocache.models.pretrained.records import IMAGENET_MEAN, IMAGENET_STD, File, Kind, Model, Preprocessing
+from emocache.models.pretrained.records import MODELS as FAST
+
+_FAST = list(FAST.values())
+
+_PLACES = "http://places2.csail.mit.edu/models_places365"
+_PLACES_STANDARD = Model(
+    name="places365-resnet18",
+    kind="scene",
+    network="resnet:Places",
+    source="https://github.com/CSAILVision/places365",
+    revision=None,
+    licence="CC BY",
+    megabytes=46,
+    seconds=0.03,
+    preprocessing=Preprocessing((256, 256), "bilinear", IMAGENET_MEAN, IMAGENET_STD, crop=224),
+    files=(File("weights", "resnet18_places365.pth.tar", f"{_PLACES}/resnet18_places365.pth.tar"),),
+)
+_PLACES_WIDE = replace(
+    _PLACES_STANDARD,
+    name="places365-wideresnet18",
+    network="resnet:WidePlaces",
+    seconds=0.1,
+    preprocessing=Preprocessing((224, 224), "bilinear", IMAGENET_MEAN, IMAGENET_STD),
+    files=(
+        File("weights", "wideresnet18_places365.pth.tar", f"{_PLACES}/wideresnet18_places365.pth.tar"),
+        File(
+            "attributes", "W_sceneattribute_wideresnet18.npy", f"{_PLACES}/W_sceneattribute_wideresnet18.npy"
+        ),
+    ),
+)
+
+_PAPER = [
+    _PLACES_STANDARD,
+    _PLACES_WIDE,
+    replace(_PLACES_STANDARD, kind="embed"),
+    replace(_PLACES_WIDE, kind="embed", files=_PLACES_WIDE.files[:1]),
+    Model(
+        name="imagenet-resnet18",
+        kind="embed",
+        network="resnet:ImageNetResNet",
+        source="timm/resnet18.a1_in1k",
+        revision=None,
+        licence="Apache-2.0",
+        megabytes=47,
+        seconds=0.03,
+        preprocessing=Preprocessing((224, 224), "bilinear", IMAGENET_MEAN, IMAGENET_STD),
+    ),
+    Model(
+        name="megadepth",
+        kind="depth",
+        network="megadepth:MegaDepth",
+        source="https://github.com/zhengqili/MegaDepth",
+        revision=None,
+        licence="MIT",
+        megabytes=22,
+        seconds=2.0,
+        preprocessing=Preprocessing((512, 384), "bilinear", (0, 0, 0), (1, 1, 1)),
+        files=(
+            File(
+                "weights",
+                "best_generalization_net_G.pth",
+                "http://www.cs.cornell.edu/projects/megadepth/dataset/models/best_generalization_net_G.pth",
+            ),
+        ),
+    ),
+    Model(
+        name="expansionnet-v2",
+        kind="caption",
+        network="expansionnet:ExpansionNet",
+        source="https://github.com/jchenghu/ExpansionNet_v2",
+        revision=None,
+        licence="MIT",
+        megabytes=935,
+        seconds=2.0,
+        preprocessing=Preprocessing((384, 384), "bilinear", IMAGENET_MEAN, IMAGENET_STD),
+        files=(
+            File(
+                "weights",
+                "rf_model.pth",
+                "https://drive.google.com/drive/folders/1bBMH4-Fw1LcQZmSzkMCqpEl0piIP88Y3",
+                direct=False,
+            ),
+            File(
+                "vocabulary",
+                "demo_coco_tokens.pickle",
+                "https://raw.githubusercontent.com/jchenghu/ExpansionNet_v2/master/demo_material/demo_coco_tokens.pickle",
+                sha256="d7fd407cc4f54b7963a2e4c9a734493d58ceceec0479077df1176d984c870cbe",
+            ),
+        ),
+    ),
+    *(
+        Model(
+            name=name,
+            kind="word_vectors",
+            network="vector_file:VectorFile",
+            source="https://nlp.stanford.edu/projects/glove/",
+            revision=None,
+            licence="PDDL-1.0",
+            megabytes=862,
+            seconds=0.001,
+            files=(
+                File(
+                    "weights",
+                    f"glove.6B.{width}d.txt",
+                    "https://huggingface.co/stanfordnlp/glove/resolve/main/glove.6B.zip",
+                    member=True,
+                ),
+            ),
+        )
+        for name, width in [("glove", 50), ("glove-300", 300)]
+    ),
+]
+
+HUB_NETWORKS: dict[Kind, str] = {
+    "embed": "hub:HubEmbedder",
+    "depth": "hub:HubDepth",
+    "caption": "hub:HubCaptioner",
+    "word_vectors": "minilm:MiniLm",
+}
+"""What runs a Hugging Face model that is named by its id."""
+
+_LARGE = [
+    Model(name, kind, HUB_NETWORKS[kind], source, None, "Apache-2.0", megabytes, seconds)  # type: ignore[arg-type,index]
+    for name, kind, source, megabytes, seconds in [
+        ("siglip2-so400m", "embed", "google/siglip2-so400m-patch14-384", 4580, 6.0),
+        ("depth-anything-v2", "depth", "depth-anything/Depth-Anything-V2-Small-hf", 99, 1.5),
+        ("smolvlm-2b", "caption", "HuggingFaceTB/SmolVLM-Instruct", 4500, 15.0),
+    ]
+]
+
+KNOWN = [*_FAST, *_PAPER, *_LARGE]
+MODELS = {model.name: model for model in reversed(KNOWN)}
+"""By name. Of a name's several kinds, the first."""
