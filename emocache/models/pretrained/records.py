@@ -110,8 +110,8 @@ MODELS = {
             revision="d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
             licence="Apache-2.0",
             megabytes=518,
-            seconds=1.0,
-            preprocessing=Preprocessing((512, 512), "lanczos"),
+            seconds=0.6,
+            preprocessing=Preprocessing((384, 384), "lanczos"),
         ),
         Model(
             name="minilm",
