@@ -1,0 +1,125 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from emocache.errors import InputError
+from emocache.models.pretrained import runtime
+from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.runtime import Runtime, compile_module, resolve_device
+
+MODEL = replace(MODELS["minilm"], source="tests/small")
+# A few channels dwarf the rest, as they do inside a transformer.
+ROWS = (np.random.default_rng(0).normal(size=(5, 20, 128)) * np.r_[[30] * 2, [1] * 126]).astype(np.float32)
+
+
+class Builder:
+    calls = 0
+
+    def __call__(self):
+        self.calls += 1
+        torch.manual_seed(0)
+        return nn.Sequential(nn.Linear(128, 256), nn.GELU(), nn.Linear(256, 64, bias=False))
+
+
+def sample():
+    return [ROWS[:2]]
+
+
+def network(build, model=MODEL, rows=ROWS, sample=sample, **settings):
+    return compile_module(model, "part", build, [rows], Runtime(**settings), sample=sample)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("EMOCACHE_HOME", str(tmp_path))
+    return tmp_path / "compiled"
+
+
+@pytest.fixture
+def expected():
+    return Builder()()(torch.tensor(ROWS)).detach().numpy()
+
+
+@pytest.mark.parametrize("sample", [None, sample], ids=["weights", "integers"])
+def test_reduced_is_close_silent_and_blind_to_batch_and_threads(sample, expected, capfd):
+    (together,) = network(Builder(), sample=sample)(ROWS)
+    assert 0 < np.linalg.norm(together - expected) / np.linalg.norm(expected) < 0.05
+    (alone,) = network(Builder(), sample=sample, threads=2)(ROWS[3:4])
+    np.testing.assert_array_equal(alone[0], together[3])
+    assert capfd.readouterr() == ("", "")
+
+
+def test_exact_is_plain_torch(expected, cache):
+    np.testing.assert_allclose(network(Builder(), precision="exact")(ROWS)[0], expected, atol=1e-5)
+    assert not cache.exists()
+
+
+def test_torch_serves_where_openvino_is_missing(expected, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    np.testing.assert_allclose(network(Builder())(ROWS)[0], expected, atol=1e-5)
+
+
+def test_workers_convert_once_between_them():
+    build = Builder()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: network(build), range(3)))
+    assert build.calls == 1
+
+
+def test_another_revision_version_or_shape_is_converted_anew():
+    build = Builder()
+    network(build)
+    network(build, rows=ROWS[:2])
+    assert build.calls == 1
+    network(build, replace(MODEL, revision="other"))
+    network(build, replace(MODEL, version=99))
+    network(build, rows=ROWS[:, :7])
+    assert build.calls == 4
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda file: file.write_bytes(file.read_bytes()[::-1]), lambda file: file.unlink()]
+)
+def test_a_damaged_conversion_is_made_again(damage, cache):
+    build = Builder()
+    before = network(build)(ROWS)
+    damage(next(cache.glob("*/model.bin")))
+    np.testing.assert_array_equal(network(build)(ROWS), before)
+    assert build.calls == 2
+
+
+def test_a_warm_start_loads_no_torch_and_reports_to_nobody():
+    network(Builder())
+    script = """
+import dataclasses, sys, numpy
+from emocache.models.pretrained import records, runtime
+model = dataclasses.replace(records.MODELS["minilm"], source="tests/small")
+rows = numpy.ones((2, 20, 128), "float32")
+print(runtime.compile_module(model, "part", None, [rows], runtime.Runtime(), sample=list)(rows)[0].shape)
+print({"torch", "transformers", "nncf"} & set(sys.modules))
+print(sys.modules["openvino_telemetry"].Telemetry.opted_out_by_env())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout == "(2, 20, 64)\nset()\nTrue\n"
+
+
+@pytest.mark.parametrize(
+    ("gpus", "asked", "given"),
+    [(0, "auto", "cpu"), (1, "auto", "cuda"), (1, "cpu", "cpu"), (2, "cuda:1", "cuda:1")],
+)
+def test_devices_resolve(gpus, asked, given, monkeypatch):
+    monkeypatch.setattr(runtime, "_gpu_count", lambda: gpus)
+    assert resolve_device(asked) == given
+
+
+@pytest.mark.parametrize(("gpus", "asked"), [(0, "cuda"), (1, "cuda:1"), (1, "cuda:x"), (1, "gpu")])
+def test_a_device_that_is_not_there_is_refused(gpus, asked, monkeypatch):
+    monkeypatch.setattr(runtime, "_gpu_count", lambda: gpus)
+    with pytest.raises(InputError, match=asked):
+        resolve_device(asked)

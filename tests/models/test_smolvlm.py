@@ -1,0 +1,117 @@
+import re
+from dataclasses import replace
+from importlib.resources import files
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from emocache.models.pretrained import pixels, sentences, smolvlm, weights
+from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.runtime import Runtime
+
+MODEL = MODELS["smolvlm-256m"]
+PIECES = [".", " photo", " of", " a", " brown", " dog", " runs", " on", " the", " grass", "\n", " image"]
+
+
+def photo(name):
+    return Image.open(files("emocache") / "demo" / "photos" / f"{name}.jpg").convert("RGB")
+
+
+def search(*scripts):
+    """Search with a toy model. Each script lists, for each step, the likely pieces, best first."""
+    photos, calls = list(range(len(scripts))), []
+
+    def logits():
+        out = np.full((len(photos), len(PIECES)), -20, np.float32)
+        for row, index in enumerate(photos):
+            step = scripts[index][min(len(calls), len(scripts[index]) - 1)]
+            for rank, piece in enumerate(step.split("|")):
+                out[row, PIECES.index(piece)] = -3 * rank
+        return out
+
+    def advance(rows, tokens):
+        photos[:] = [photos[row] for row in rows]
+        calls.append(set(photos))
+        return logits()
+
+    found = sentences.SentenceSearch({piece: i for i, piece in enumerate(PIECES)}).run(logits(), advance)
+    return ["".join(PIECES[token] for token in tokens) for tokens in found], calls
+
+
+def test_search_passes_over_filler_markup_repeats_and_early_stops():
+    script = [" photo| brown", "\n| brown| dog", ".| runs", " on", " the", " image| grass", "."]
+    assert search(script)[0] == [" brown dog runs on the grass"]
+
+
+def test_search_never_stops_in_the_middle_of_a_phrase():
+    script = [" brown", " dog", " runs", " on", " the", ".| grass", "."]
+    assert search(script)[0] == [" brown dog runs on the grass"]
+
+
+def test_search_ends_a_model_that_rambles_and_drops_finished_photos():
+    (short, long), calls = search([" dog"] * 5 + ["."], [" dog"])
+    assert short == " dog" * 5
+    assert sentences.SHORTEST <= len(long.split()) <= sentences.LONGEST
+    assert calls[0] == {0, 1}
+    assert calls[-1] == {1}
+
+
+@pytest.fixture(scope="module")
+def captioner():
+    return MODEL.load(Runtime())
+
+
+def test_captions_are_sentences_about_the_photo_whatever_the_batch(captioner):
+    photos = [photo("astronaut"), photo("admiral"), photo("photographer")]
+    photos += [Image.new("RGB", (1, 1)), photos[0].crop((0, 0, 200, 9)), photos[1].rotate(90), photos[2]]
+    captions = captioner.caption(photos)
+    for caption in captions:
+        assert re.fullmatch(r"A [A-Za-z ,'-]+[A-Za-z]\.", caption)
+        assert not re.search(r"^A (photo|picture)\b|\bimage\b", caption)
+    assert re.search("astronaut|space|orange", captions[0])
+    assert re.search("uniform|military|navy", captions[1], re.IGNORECASE)
+    assert re.search("camera|tripod", captions[2])
+    assert [captioner.caption([one])[0] for one in photos[:4]] == captions[:4]
+    assert captioner.caption([]) == []
+
+
+def test_logits_are_the_same_bits_alone_and_in_a_batch(captioner):
+    def logits(count):
+        images = np.random.default_rng(0).normal(size=(count, 4, 576)).astype(np.float32)
+        _, cache = captioner._read(captioner._opening, [0] * count, np.full((count, 2), 330), images)
+        return captioner._read(cache, list(range(count)), np.full((count, 1), 555))[0][0]
+
+    for count in (3, 7, 48):
+        np.testing.assert_array_equal(logits(count), logits(1))
+
+
+def test_the_exact_path_gives_the_tokens_of_transformers():
+    import torch
+    from transformers import AutoModelForImageTextToText, AutoProcessor
+
+    # Transformers does not interpolate positions, so the two agree only at the size of training.
+    how = replace(MODEL.preprocessing, size=(512, 512))
+    folder, picture = weights.fetch(MODEL), photo("astronaut")
+    processor = AutoProcessor.from_pretrained(folder, do_image_splitting=False)
+    turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": smolvlm.PROMPT}]}
+    text = f"{processor.apply_chat_template([turn], add_generation_prompt=True)} {smolvlm.FIRST_WORD}"
+    prompt = processor(text=text, images=[picture], return_tensors="pt")["input_ids"]
+    prepared = pixels.prepare([picture], how)
+    expected = (
+        AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
+        .generate(
+            input_ids=prompt, pixel_values=torch.tensor(prepared)[None], max_new_tokens=10, do_sample=False
+        )[0, prompt.shape[1] :]
+        .tolist()
+    )
+
+    ours = replace(MODEL, preprocessing=how).load(Runtime("exact"))
+    tokens = np.array([ours._encode(smolvlm._AFTER_IMAGE)])
+    logits, cache = ours._read(ours._opening, [0], tokens, *ours._vision(prepared))
+    found = []
+    for _ in expected:
+        found.append(int(logits.argmax()))
+        logits, cache = ours._read(cache, [0], np.array([found[-1:]]))
+    assert len(found) > 5
+    assert found == expected
