@@ -1,5 +1,59 @@
 """`emocache demo`."""
 
+from pathlib import Path
 
-def demo() -> None:
-    """Run the whole job on a few shipped photos."""
+from emocache.cli.options import DeviceOption, StoreOption
+from emocache.cli.output import remark
+from emocache.cli.preprocess import run_request
+from emocache.engine.request import Request
+
+DATA = Path(__file__).parents[1] / "demo"
+RUN = "demo"
+
+
+def demo(*, store: StoreOption = Path("emocache-demo"), device: DeviceOption = "auto") -> int:
+    """Run the whole job on three shipped photos, and show what it made."""
+    from emocache.api import Store
+    from emocache.errors import InputError
+
+    if (store / "store.json").exists():
+        held = set(Store(store).arrow("images")["image_id"].to_pylist())
+        if not all((DATA / image_id).is_file() for image_id in held):
+            raise InputError(f"{store} holds other photos than the demo's. Use another --store.")
+    remark("The first run takes a few minutes, to download 2.3 GB of weights and convert them.")
+    if code := run_request(Request(data=DATA, store=store, device=device)):
+        return code
+    from emocache.train.training import train
+
+    result = train("linear", store, name=RUN, overwrite=True, device=device)
+    _show(store)
+    print(
+        f"\nTrained a linear probe on {result['people']['train']} people, which shows the steps and no more.\n"
+        f"The run:    {result['folder']}\nThe tables: {store.absolute() / 'tables'}"
+    )
+    return 0
+
+
+def _show(root: Path) -> None:
+    from emocache.api import Store
+    from emocache.train.runs import open_run
+
+    store, trained = Store(root), open_run(RUN, root).load()
+    people = trained.recipe.people(store, None, trained.task.labels)
+    scores = trained.predict(people).scores
+    rows = people.table.to_pandas().merge(store.table("proximity"))
+    for name in ("scene", "caption", "words", "graph"):
+        rows = rows.merge(store.table(name), on="image_id")
+    for row, own in zip(rows.itertuples(), scores, strict=True):
+        ranked = sorted(zip(own, trained.task.labels, strict=True), reverse=True)
+        print(
+            f"\n{row.image_id} ({row.split})",
+            f"  caption    {row.caption}",
+            f"  graph      {len(row.nodes)} nodes around: {', '.join(row.words)}",
+            f"  scene      {'indoor' if row.indoor else 'outdoor'}; {', '.join(row.categories[:3])}",
+            f"  attributes {', '.join(row.attributes[:4])}",
+            f"  depth      the person is at {row.depth:.2f}, where 1 is nearest",
+            f"  labelled   {', '.join(row.labels)}",
+            f"  predicted  {', '.join(f'{label} {score:.2f}' for score, label in ranked)}",
+            sep="\n",
+        )

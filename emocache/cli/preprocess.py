@@ -39,7 +39,7 @@ def preprocess(
     Parameters
     ----------
     data
-        EMOTIC's folder, or a table of photos and labels. The store remembers it.
+        EMOTIC's folder, a table of photos and labels, or a folder of photos. The store remembers it.
     preset
         The models to use. A new store starts with fast.
     settings

@@ -9,9 +9,9 @@ from emocache.stages.contracts import RowStage
 
 def estimate(job: Job) -> dict[str, Any]:
     """Rates come from the stage's shards where it has some, and else from what it declares."""
-    stages, downloads, planned = {}, {}, job.planned()
+    stages, downloads, planned = {}, {}, job.plan.stages()
     for name in job.selected:
-        stage, summary, rows = job.pipeline.stages[name], job.view.summary(name), job.open_rows(name)
+        stage, summary, rows = job.pipeline.stages[name], job.view.summary(name), job.plan.open_rows(name)
         seconds, size = (stage.seconds, stage.row_bytes) if isinstance(stage, RowStage) else (1, 0)
         if summary["computed"]:
             seconds, size = summary["seconds"] / summary["computed"], summary["bytes"] / summary["computed"]

@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from emocache.store.files import digest, read_table
 from emocache.store.manifest import Manifest
 
 SPLITS = ("train", "val", "test")
+INGESTED = ("images", "people", "labels", "_files", "_ingest_failures")
 MISSING = "the file is missing"
 
 
@@ -33,13 +33,6 @@ class PhotoFile(NamedTuple):
 
 _TEXT, _SIZE = pa.string(), pa.int32()
 _FILES = pa.schema(zip(PhotoFile._fields, [_TEXT, _TEXT, _TEXT, _SIZE, _SIZE, _TEXT], strict=True))
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    tables: dict[str, pa.Table]
-    """`images`, `people`, `labels`, and the private `_files` and `_ingest_failures`."""
-    facts: dict[str, Any]
 
 
 def _stamp(path: str) -> str | None:
@@ -87,7 +80,7 @@ def _known_files(store: Path, manifest: Manifest) -> dict[str, PhotoFile]:
     return {values[0]: PhotoFile(*values) for values in zip(*columns, strict=True)}
 
 
-def _refuse_loss(data: Path, known: dict[str, PhotoFile], files: list[PhotoFile]) -> None:
+def _refuse_loss(data: str | None, known: dict[str, PhotoFile], files: list[PhotoFile]) -> None:
     """A photo is dropped if it is found neither under its name nor by its content."""
     listed = {file.image_id for file in files}
     present = {name for file in files if file.content for name in (file.image_id, file.content)}
@@ -120,36 +113,37 @@ def _shared_pictures(people: pa.Table, files: list[PhotoFile]) -> int:
     return sum(count > 1 for count in seen.values())
 
 
-def ingest(data: Path, store: Path, manifest: Manifest, replace_data: bool) -> Catalogue:
-    listing = readers.read(data)
+def ingest(
+    listing: readers.Listing, store: Path, manifest: Manifest, replace_data: bool
+) -> tuple[dict[str, pa.Table], dict[str, Any]]:
+    """The tables in `INGESTED`, and the facts to tell the user."""
     known = _known_files(store, manifest)
-    files = _survey(listing.root, sorted(set(listing.people["image_id"])), known)
+    files = _survey(listing.root, sorted(set(listing.people["image_id"].tolist())), known)
     if not replace_data:
-        _refuse_loss(data, known, files)
+        _refuse_loss(manifest.data, known, files)
     sizes = {file.image_id: (file.width, file.height) for file in files if file.width and file.height}
     people, bad_boxes = readers.place(listing, sizes)
     table = pa.table(list(zip(*files, strict=True)), schema=_FILES)
     bad_photos = [(file.image_id, file.problem) for file in files if file.problem]
-    splits = Counter(people["split"].to_pylist())
+    splits = Counter(people["split"].to_pylist() if listing.boxed else [])
     absent = sum(file.problem == MISSING for file in files)
-    return Catalogue(
-        tables={
-            "images": table.select(["image_id", "width", "height", "content"]),
-            "people": people,
-            "labels": _label_table(listing.labels, people),
-            "_files": table,
-            "_ingest_failures": failure_table("ingest", [*bad_photos, *bad_boxes]),
-        },
-        facts={
-            "form": listing.form,
-            "root": str(listing.root.absolute()),
-            "photos": len(files),
-            "absent": absent,
-            "unreadable": len(bad_photos) - absent,
-            "bad_boxes": len(bad_boxes),
-            "people": {split: splits[split] for split in SPLITS},
-            "labels": len(listing.labels),
-            "in_several_splits": _shared_pictures(people, files),
-            "notes": listing.notes,
-        },
-    )
+    tables = {
+        "images": table.select(["image_id", "width", "height", "content"]),
+        "labels": _label_table(listing.labels, people),
+        "_files": table,
+        "_ingest_failures": failure_table("ingest", [*bad_photos, *bad_boxes]),
+    }
+    facts = {
+        "form": listing.form,
+        "root": str(listing.root.absolute()),
+        "boxed": listing.boxed,
+        "photos": len(files),
+        "absent": absent,
+        "unreadable": len(bad_photos) - absent,
+        "bad_boxes": len(bad_boxes),
+        "people": {split: splits[split] for split in SPLITS},
+        "labels": len(listing.labels),
+        "in_several_splits": _shared_pictures(people, files),
+        "notes": listing.notes,
+    }
+    return tables | ({"people": people} if listing.boxed else {}), facts

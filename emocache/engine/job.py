@@ -1,25 +1,25 @@
 """One call of `preprocess`: ingest, plan, run each stage, publish."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
+from emocache import readers
 from emocache.engine.corpus import Corpus, run_corpus
-from emocache.engine.ingest import Catalogue, ingest
+from emocache.engine.ingest import INGESTED, ingest
 from emocache.engine.pipeline import Pipeline
+from emocache.engine.plan import Plan
 from emocache.engine.request import Request
 from emocache.engine.rows import PENDING, SKIPPED, Rows, failures
 from emocache.engine.running import Executor, InProcess, run_rows
-from emocache.engine.sample import sample_photos
 from emocache.engine.settings import requested
-from emocache.engine.variants import remembered, with_upstream
+from emocache.engine.variants import remembered
 from emocache.engine.view import View
 from emocache.engine.worker import Task
 from emocache.errors import EmocacheError, InputError, explain
@@ -48,11 +48,9 @@ class Outcome:
 
 
 class Job:
-    def __init__(self, request: Request) -> None:
-        if request.limit is not None and request.limit < 1:
-            raise InputError("--limit must be at least 1.")
-        if request.workers is not None and request.workers < 1:
-            raise InputError("--workers must be at least 1.")
+    """Making one checks the request and reads DATA, and writes nothing."""
+
+    def __init__(self, request: Request, listing: readers.Listing | None = None) -> None:
         if request.device != "auto" and not (request.scheduler and request.device == "cuda"):
             resolve_device(request.device)
         self.request, self.root = request, request.store.absolute()
@@ -60,113 +58,51 @@ class Job:
         self.errors: dict[str, str] = {}
         """The stages that failed, with the cause."""
         self._computed: Counter[str] = Counter()
-        self._configure()
-        self.selected = self.pipeline.select(request.stages)
+        layers = requested(request.preset, request.config, request.settings)
 
-        catalogue = self._ingest()
-        self.has_photos = catalogue is not None
-        self._catalogue = catalogue.tables if catalogue else {}
+        listing = listing or self._read_data()
+        self.has_photos = listing is not None
+        self._catalogue: dict[str, pa.Table] = {}
+        if listing:
+            self._catalogue, self.manifest.ingest = ingest(
+                listing, self.root, self.manifest, request.replace_data
+            )
         self._unwritten = {name: encode_table(table) for name, table in self._catalogue.items()}
         for name, data in self._unwritten.items():
             self.manifest.tables[name] = name_for(SNAPSHOTS, ".parquet", data)
-        if catalogue:
-            self.manifest.ingest = catalogue.facts
-        self.view = View(self.root, self.manifest, self.pipeline.variants, self._catalogue)
-        self._sample = None
-        if request.limit:
-            self._sample = sample_photos(self.view.table("images"), self.view.table("people"), request.limit)
+        self._configure(layers)
 
-    def _configure(self) -> None:
-        request, manifest = self.request, self.manifest
-        self.pipeline = Pipeline(
-            manifest.settings,
-            manifest.pins,
-            [path.absolute() for path in request.stage_files],
-            requested(request.preset, request.config, request.settings),
-            list(remembered(manifest).values()),
-        )
-        manifest.settings, manifest.pins = self.pipeline.settings, self.pipeline.pins
-
-    def _ingest(self) -> Catalogue | None:
+    def _read_data(self) -> readers.Listing | None:
         """None if no DATA is given and the remembered one is out of reach."""
         data = self.request.data
         if data is None:
-            if "people" not in self.manifest.tables:
+            if "images" not in self.manifest.tables:
                 raise InputError(f"{self.root} has no data yet. Name it: `emocache preprocess DATA`.")
             if not (self.manifest.data and Path(self.manifest.data).exists()):
                 return None
             data = Path(self.manifest.data)
         self.manifest.data = str(data.absolute())
-        return ingest(data.absolute(), self.root, self.manifest, self.request.replace_data)
+        return readers.read(data)
 
-    def publish(self) -> None:
-        """Publish every stage's tables, selected or not, as one generation."""
-        while self._unwritten:
-            write_named(self.root, SNAPSHOTS, ".parquet", self._unwritten.popitem()[1])
-        self.view.refresh()
-        manifest, variants = self.manifest, self.pipeline.variants
-        stages = {
-            name: {"variant": asdict(own), "summary": self.view.snapshot(name)}
-            for name, own in variants.items()
-        }
-        tables = {
-            name: manifest.tables[name]
-            for name in ("images", "people", "labels", "_files", "_ingest_failures")
-        }
-        for stage in stages.values():
-            tables |= stage["summary"]["files"]
-        failed = [
-            read_table(self.root / file)
-            for name, file in tables.items()
-            if re.fullmatch("_.*_failures", name)
-        ]
-        tables["failures"] = write_table(self.root, SNAPSHOTS, pa.concat_tables(failed))
-        manifest.stages, manifest.tables = stages, tables
-        publish(self.root, manifest)
-
-    def _wanted(self, rows: Rows) -> list[int]:
-        """The rows that this call is about."""
-        if self._sample is None or "image_id" not in rows.units.column_names:
-            return list(range(len(rows.states)))
-        return [
-            i for i, image_id in enumerate(rows.units["image_id"].to_pylist()) if image_id in self._sample
-        ]
-
-    def counts(self, name: str) -> Counter[str]:
-        """This call's rows by state."""
-        if self._sample is not None and isinstance(rows := self.view.found(name), Rows):
-            return Counter(rows.states[index] for index in self._wanted(rows))
-        return Counter(self.view.summary(name)["rows"])
-
-    def _open_states(self) -> tuple[str, ...]:
-        return (PENDING, FAILED) if self.request.retry_failed else (PENDING,)
-
-    def open_rows(self, name: str) -> int:
-        counts = self.counts(name)
-        return sum(counts[state] for state in self._open_states())
-
-    def needs(self, name: str) -> list[str]:
-        return [other for other in with_upstream([name], self.pipeline.variants) if other != name]
-
-    def planned(self) -> list[str]:
-        """The selected stages that have work, or may get some from those before them."""
-        busy = {name for name in self.selected if self.open_rows(name) and not self._starved(name)}
-        return [name for name in self.selected if name in busy or busy.intersection(self.needs(name))]
-
-    def _starved(self, name: str) -> bool:
-        """Whether a stage waits for a table that will never have a row, as when every photo is absent."""
-        if self.pipeline.variants[name].unit != "corpus":
-            return False
-        found = self.view.found(name)
-        return isinstance(found, Corpus) and found.key is None
-
-    def blocker(self, name: str) -> str | None:
-        return next((other for other in self.needs(name) if other in self.errors), None)
+    def _configure(self, layers: list) -> None:
+        request, manifest = self.request, self.manifest
+        self.pipeline = Pipeline(
+            manifest.settings,
+            manifest.pins,
+            [path.absolute() for path in request.stage_files],
+            layers,
+            list(remembered(manifest).values()),
+            manifest.ingest["boxed"],
+        )
+        manifest.settings, manifest.pins = self.pipeline.settings, self.pipeline.pins
+        self.selected = self.pipeline.select(request.stages)
+        self.view = View(self.root, manifest, self.pipeline.variants, self._catalogue)
+        self.plan = Plan(self.view, self.selected, request.limit, request.retry_failed)
 
     def check(self) -> None:
         """Find missing weights and photos now, and not hours into the run."""
         pins = deepcopy(self.pipeline.pins)
-        for name in self.planned():
+        for name in self.plan.stages():
             try:
                 if "pixels" in self.pipeline.variants[name].reads and not self.has_photos:
                     raise EmocacheError(
@@ -178,107 +114,108 @@ class Job:
             except EmocacheError as error:
                 self.errors[name] = explain(error)
         if self.pipeline.pins != pins:
-            # Weights that were just fetched have given their stages a fingerprint.
-            self._configure()
-            self.view = View(self.root, self.manifest, self.pipeline.variants, self._catalogue)
+            self._configure([])  # weights that were just fetched have given their stages a fingerprint
+
+    def publish(self) -> None:
+        """Publish every stage's tables, selected or not, as one generation."""
+        while self._unwritten:
+            write_named(self.root, SNAPSHOTS, ".parquet", self._unwritten.popitem()[1])
+        manifest, view = self.manifest, self.view
+        view.refresh()
+        stages = {
+            name: {"variant": asdict(own), "summary": view.snapshot(name)}
+            for name, own in view.variants.items()
+        }
+        tables = {name: manifest.tables[name] for name in INGESTED if name not in view.maker}
+        for stage in stages.values():
+            tables |= stage["summary"]["files"]
+        failed = [tables.get(f"_{name}_failures") for name in ("ingest", *stages)]
+        failed_rows = pa.concat_tables([read_table(self.root / file) for file in failed if file])
+        tables["failures"] = write_table(self.root, SNAPSHOTS, failed_rows)
+        manifest.stages, manifest.tables = stages, tables
+        publish(self.root, manifest)
+
+    def _blocker(self, name: str) -> str | None:
+        return next((other for other in self.plan.needs(name) if other in self.errors), None)
 
     def runnable(self) -> list[str]:
-        return [name for name in self.planned() if name not in self.errors and not self.blocker(name)]
+        return [name for name in self.plan.stages() if name not in self.errors and not self._blocker(name)]
 
-    def run_stage(self, name: str, executor: Executor, progress: Progress | None = None) -> None:
+    def run_stage(self, name: str, executor: Executor, progress: Progress = lambda *_: None) -> None:
         """Bring one stage up to date. Its failure is kept in `errors`, and stops the stages that need it."""
-        if name in self.errors or self.blocker(name):
+        if name in self.errors or self._blocker(name) or not self.plan.open_rows(name):
             return
+        stage, variant, found = self.pipeline.stages[name], self.view.variants[name], self.view.found(name)
         try:
-            if self.open_rows(name):
-                self._run(name, executor, progress or (lambda *_: None))
+            write_changed(
+                self.root / variant.folder / "variant.json", json.dumps(asdict(variant), indent=1).encode()
+            )
+            if isinstance(found, Rows):
+                assert isinstance(stage, RowStage)
+                self._run_rows(stage, found, executor, progress)
+            elif isinstance(found, Corpus) and found.key:
+                assert isinstance(stage, CorpusStage)
+                progress(name, 0, 1)
+                run_corpus(self.root, variant, stage, found)
+                self._computed[name] = 1
+                progress(name, 1, 1)
         except Exception as error:
             self.errors[name] = explain(error)
         finally:
             self.publish()
         self._note_total_failure(name)
 
-    def _note_total_failure(self, name: str) -> None:
-        rows = self.view.summary(name)["rows"]
-        if name not in self.errors and rows[FAILED] and not rows[DONE] + rows[EMPTY]:
-            found = self.view.found(name)
-            assert isinstance(found, Rows)
-            id_, reason = failures(self.pipeline.variants[name], found)[0]
-            self.errors[name] = (
-                f"Every row failed. The first, {id_}: {reason}. Add --retry-failed to try again."
-            )
-
-    def _run(self, name: str, executor: Executor, progress: Progress) -> None:
-        stage, variant, found = (
-            self.pipeline.stages[name],
-            self.pipeline.variants[name],
-            self.view.found(name),
-        )
-        write_changed(
-            self.root / variant.folder / "variant.json", json.dumps(asdict(variant), indent=1).encode()
-        )
-        if isinstance(found, Corpus):
-            assert isinstance(stage, CorpusStage)
-            if found.key:
-                progress(name, 0, 1)
-                run_corpus(self.root, variant, stage, found)
-                self._computed[name] = 1
-                progress(name, 1, 1)
+    def _run_rows(self, stage: RowStage, rows: Rows, executor: Executor, progress: Progress) -> None:
+        if not (pending := self.plan.pending(rows)):
             return
-        assert isinstance(stage, RowStage)
-        by_key: dict[str, int] = {}
-        for index in self._wanted(found):
-            if (key := found.keys[index]) and found.states[index] in self._open_states():
-                by_key.setdefault(key, index)
-        finished = 0
+        name, request, finished = stage.name, self.request, 0
 
         def advance(count: int) -> None:
             nonlocal finished
             finished += count
-            progress(name, finished, len(by_key))
+            progress(name, finished, len(pending))
 
-        if by_key:
-            advance(0)
-            try:
-                run_rows(self._task(name, executor), stage, found, list(by_key.values()), executor, advance)
-            finally:
-                self.view.refresh()
-                after = self.view.found(name)
-                assert isinstance(after, Rows)
-                self._computed[name] = sum(after.states[index] in (DONE, EMPTY) for index in by_key.values())
-
-    def _task(self, name: str, executor: Executor) -> Task:
-        pipeline, request = self.pipeline, self.request
-        absent = [asdict(own) for own in pipeline.variants.values() if own.name not in pipeline.stages]
-        config = json.dumps([pipeline.settings, pipeline.pins, list(map(str, pipeline.stage_files)), absent])
         device = request.device if request.scheduler else resolve_device(request.device)
         photos = Path(self.manifest.ingest["root"])
-        return Task(self.root, photos, pipeline.variants[name], config, device, executor.threads)
+        task = Task(
+            self.root, photos, self.view.variants[name], self.pipeline.to_json(), device, executor.threads
+        )
+        advance(0)
+        try:
+            run_rows(task, stage, rows, pending, executor, advance)
+        finally:
+            self.view.refresh()
+            after = self.view.found(name)
+            assert isinstance(after, Rows)
+            self._computed[name] = sum(after.states[index] in (DONE, EMPTY) for index in pending)
+
+    def _note_total_failure(self, name: str) -> None:
+        counts = self.view.summary(name)["rows"]
+        if name not in self.errors and counts[FAILED] and not counts[DONE] + counts[EMPTY]:
+            rows = self.view.found(name)
+            assert isinstance(rows, Rows)
+            id_, reason = failures(self.view.variants[name], rows)[0]
+            self.errors[name] = (
+                f"Every row failed. The first, {id_}: {reason}. Add --retry-failed to try again."
+            )
 
     def outcome(self, name: str) -> Outcome:
         self._note_total_failure(name)
-        counts, computed = self.counts(name), self._computed[name]
-        outcome = Outcome(
-            computed,
-            counts[DONE] + counts[EMPTY] - computed,
-            counts[FAILED],
-            counts[SKIPPED],
-            counts[PENDING],
-        )
-        blocker = self.blocker(name) if counts[PENDING] else None
-        return replace(
-            outcome, error=self.errors.get(name) or (blocker and f"It needs {blocker}, which failed.")
-        )
+        counts, computed = self.plan.counts(name), self._computed[name]
+        blocker = self._blocker(name) if counts[PENDING] else None
+        error = self.errors.get(name) or (blocker and f"It needs {blocker}, which failed.")
+        reused = counts[DONE] + counts[EMPTY] - computed
+        return Outcome(computed, reused, counts[FAILED], counts[SKIPPED], counts[PENDING], error)
 
     def outcomes(self) -> dict[str, Outcome]:
         return {name: self.outcome(name) for name in self.selected}
 
 
 @contextmanager
-def open_job(request: Request, dry: bool = False) -> Iterator[Job]:
-    """Hold the store and publish DATA's rows in it. A dry job plans, and writes nothing."""
+def open_job(request: Request, dry: bool = False, listing: readers.Listing | None = None) -> Iterator[Job]:
+    """Hold the store and publish in it the rows of DATA, or of `listing`. A dry job writes nothing."""
     with nullcontext() if dry else writing(request.store):
-        job = Job(request)
+        job = Job(request, listing)
         if not dry:
             job.check()
             job.publish()

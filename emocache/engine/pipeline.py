@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from dataclasses import asdict
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,8 @@ def describe(stage: Stage, code: str | None) -> Variant:
 def _check_outputs(variant: Variant) -> None:
     if variant.unit not in (*ID_COLUMNS, "corpus"):
         raise unknown("unit", variant.unit, list(ID_COLUMNS))
+    if not variant.reads:
+        raise InputError(f"The stage {variant.name} declares nothing in `reads`.")
     if not variant.tables:
         raise InputError(f"The stage {variant.name} declares no output.")
     for name in (variant.name, *variant.tables):
@@ -100,14 +103,15 @@ class Pipeline:
         stage_files: Sequence[Path] = (),
         layers: Sequence[Values] = (),
         remembered: Sequence[Variant] = (),
+        boxed: bool = True,
     ) -> None:
-        self.stage_files = tuple(stage_files)
+        self._stage_files, self._boxed = stage_files, boxed
         code = {stage: text for path in stage_files for stage, text in load_stages(path).items()}
         classes = [*STAGES, *code]
         models = {"runtime": RuntimeSettings, **{stage.name: stage.Settings for stage in classes}}
         values = overlay(settings, layers, list(models))
         typed = {group: checked(group, model, values[group]) for group, model in models.items()}
-        config = Config(typed, deepcopy(dict(pins)))
+        config = Config(typed, deepcopy(dict(pins)), boxed)
 
         self.stages: dict[str, Stage] = {}
         variants = []
@@ -117,7 +121,8 @@ class Pipeline:
                     raise InputError(f"There is already a stage named {stage.name!r}. Rename yours.")
                 self.stages[stage.name] = stage
                 variants.append(describe(stage, code.get(cls)))
-                _check_outputs(variants[-1])
+                if cls in code:
+                    _check_outputs(variants[-1])
         for variant in remembered:
             made = {*CATALOGUE, *makers(variants)}
             is_own = "code" in variant.identity and variant.name not in self.stages
@@ -126,6 +131,16 @@ class Pipeline:
         self.variants = _ordered(variants)
         self.settings = values | {group: own.model_dump(mode="json") for group, own in typed.items()}
         self.pins = config.pins
+
+    def to_json(self) -> str:
+        """All that a worker needs to make the same pipeline."""
+        absent = [asdict(own) for own in self.variants.values() if own.name not in self.stages]
+        return json.dumps([self.settings, self.pins, list(map(str, self._stage_files)), absent, self._boxed])
+
+    @classmethod
+    def from_json(cls, text: str) -> "Pipeline":
+        settings, pins, files, absent, boxed = json.loads(text)
+        return cls(settings, pins, list(map(Path, files)), (), [Variant(**own) for own in absent], boxed)
 
     def select(self, names: Sequence[str] | None) -> list[str]:
         """The stages to run for `names`, which may be groups, with what those need."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from emocache.errors import InputError
+
 DEFAULT_STORE = Path("emocache-store")
 
 
@@ -23,3 +25,8 @@ class Request:
     workers: int | None = None
     scheduler: str | None = None
     device: str = "auto"
+
+    def __post_init__(self) -> None:
+        for name, value in (("limit", self.limit), ("workers", self.workers)):
+            if value is not None and value < 1:
+                raise InputError(f"--{name} must be at least 1.")

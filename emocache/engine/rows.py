@@ -67,12 +67,14 @@ def _units(variant: Variant, sources: Sources) -> pa.Table:
                     ).to_pylist()
                 )
         return pa.table({"word": pa.array(sorted(filter(None, words)), pa.string())})
-    table = sources.table("images" if variant.unit == "photo" else "people")
-    assert table is not None
-    return table.select(["image_id"] if variant.unit == "photo" else ["person_id", "image_id"])
+    name, ids = ("images", ["image_id"]) if variant.unit == "photo" else ("people", ["person_id", "image_id"])
+    table = sources.table(name)
+    return pa.table(dict.fromkeys(ids, pa.array([], pa.string()))) if table is None else table.select(ids)
 
 
-def _boxes(read: str, units: pa.Table, people: pa.Table) -> Input:
+def _boxes(read: str, units: pa.Table, people: pa.Table | None) -> Input:
+    if people is None:
+        return Input([None] * len(units), dict.fromkeys(range(len(units)), PENDING))
     boxes = [list(box) for box in zip(*(people[side].to_pylist() for side in _BOX), strict=True)]
     if read == "box":
         return Input(boxes, {index: SKIPPED for index, box in enumerate(boxes) if None in box})

@@ -43,6 +43,8 @@ def describe_ingest(facts: dict[str, Any]) -> list[str]:
     lines = [
         f"Found {facts['form']}: {facts['photos']:,} photos, {facts['labels']} labels; people: {people}."
     ]
+    if not facts["boxed"]:
+        lines = [f"Found {facts['photos']:,} photos with no annotations. Their people are found by `detect`."]
     problems = {
         "absent": f"Photos absent from {facts['root']}",
         "unreadable": "Photos that cannot be read",

@@ -72,7 +72,20 @@ class View:
             files = found.files if isinstance(found, Corpus) else {}
         if name not in self._tables and name in files:
             self._tables[name] = read_table(self.root / files[name])
+        if name not in self._tables and name in self.maker and self._has_no_words(self.maker[name]):
+            columns = {"word": pa.string(), **dict.fromkeys(self.maker[name].columns, pa.null())}
+            return pa.schema(columns).empty_table()
         return self._tables.get(name)
+
+    def _has_no_words(self, variant: Variant) -> bool:
+        """Captions may hold no known word at all, and their graphs must still be built."""
+        found = self._found[variant.name]
+        return (
+            variant.unit == "word"
+            and not variant.arrays
+            and isinstance(found, Rows)
+            and PENDING not in found.states
+        )
 
     def gaps(self, table: str) -> dict[str, str]:
         """For each id that `table` lacks, the state of the rows that read it."""

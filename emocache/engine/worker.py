@@ -1,6 +1,5 @@
 """Computing one chunk of rows, wherever it runs. A worker writes its own shards and returns a count."""
 
-import json
 import time
 from dataclasses import dataclass
 from functools import lru_cache
@@ -35,7 +34,7 @@ class Task:
     photos: Path
     variant: Variant
     config: str
-    """The pipeline's settings, pins, stage files and remembered variants, as JSON."""
+    """The pipeline, as JSON."""
     device: str
     threads: int
 
@@ -49,15 +48,14 @@ class Chunk:
 
 @lru_cache(maxsize=1)
 def _stage(name: str, fingerprint: str, config: str, device: str, threads: int) -> RowStage:
-    settings, pins, files, remembered = json.loads(config)
-    pipeline = Pipeline(settings, pins, list(map(Path, files)), remembered=[Variant(**v) for v in remembered])
+    pipeline = Pipeline.from_json(config)
     if pipeline.variants[name].fingerprint != fingerprint:
         raise EmocacheError(
             "A worker has other code or weights for this stage than the run was planned with."
         )
     stage = pipeline.stages[name]
     assert isinstance(stage, RowStage)
-    stage.runtime = Runtime(settings["runtime"]["precision"], resolve_device(device), threads)
+    stage.runtime = Runtime(pipeline.settings["runtime"]["precision"], resolve_device(device), threads)
     stage.load()
     return stage
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from emocache.errors import InputError
-from emocache.readers import emotic, emotic_mat, paths, sheets, splits, table
+from emocache.readers import emotic, emotic_mat, folder, paths, sheets, splits, table
 from emocache.readers.listing import Form, Listing
 from emocache.readers.placing import place
 
@@ -32,6 +32,8 @@ def read(data: Path) -> Listing:
     found = [(form, family) for form in FORMS for family in splits.families(claimed[form])]
     if not data.is_dir():
         found = [(form, family) for form, family in found if data in family]
+    if not found and data.is_dir() and not problems and (photos := folder.find_photos(data)):
+        return folder.list_photos(data, photos)
     if not found:
         raise problems.get(data) or _nothing_found(data, list(problems.values()))
     form, family = _choose(found, data)

@@ -31,6 +31,8 @@ class Listing:
     people: pd.DataFrame
     labels: list[str]
     notes: list[str]
+    boxed: bool = True
+    """False if `people` only lists photos, in which nobody has been found yet."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ class Config:
 
     settings: Mapping[str, Any]
     pins: dict[str, dict[str, Any]] = field(default_factory=dict)
+    boxed: bool = True
+    """Whether the data says where its people are."""
 
 
 class Stage:

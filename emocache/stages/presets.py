@@ -6,6 +6,7 @@ from emocache.stages.caption import Caption
 from emocache.stages.contracts import Stage
 from emocache.stages.cooccurrence import Cooccurrence
 from emocache.stages.depth import Depth
+from emocache.stages.detect import Detect
 from emocache.stages.embed import Embed
 from emocache.stages.graph import Graph
 from emocache.stages.lexicon import LexiconStage
@@ -15,6 +16,7 @@ from emocache.stages.word_vectors import WordVectors
 from emocache.stages.words import Words
 
 STAGES: list[type[Stage]] = [
+    Detect,
     Embed,
     Scene,
     Depth,

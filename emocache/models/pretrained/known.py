@@ -133,6 +133,17 @@ _LARGE = [
     ]
 ]
 
-KNOWN = [*_FAST, *_PAPER, *_LARGE]
+_DETR = Model(
+    name="detr",
+    kind="detect",
+    network="detr:Detr",
+    source="facebook/detr-resnet-50",
+    revision=None,
+    licence="Apache-2.0",
+    megabytes=167,
+    seconds=1.0,
+)
+
+KNOWN = [*_FAST, _DETR, *_PAPER, *_LARGE]
 MODELS = {model.name: model for model in reversed(KNOWN)}
 """By name. Of a name's several kinds, the first."""
