@@ -114,12 +114,12 @@ print(sys.modules["openvino_telemetry"].Telemetry.opted_out_by_env())
     [(0, "auto", "cpu"), (1, "auto", "cuda"), (1, "cpu", "cpu"), (2, "cuda:1", "cuda:1")],
 )
 def test_devices_resolve(gpus, asked, given, monkeypatch):
-    monkeypatch.setattr(runtime, "_gpu_count", lambda: gpus)
+    monkeypatch.setattr(runtime, "gpu_count", lambda: gpus)
     assert resolve_device(asked) == given
 
 
 @pytest.mark.parametrize(("gpus", "asked"), [(0, "cuda"), (1, "cuda:1"), (1, "cuda:x"), (1, "gpu")])
 def test_a_device_that_is_not_there_is_refused(gpus, asked, monkeypatch):
-    monkeypatch.setattr(runtime, "_gpu_count", lambda: gpus)
+    monkeypatch.setattr(runtime, "gpu_count", lambda: gpus)
     with pytest.raises(InputError, match=asked):
         resolve_device(asked)

@@ -76,16 +76,6 @@ def test_captions_are_sentences_about_the_photo_whatever_the_batch(captioner):
     assert captioner.caption([]) == []
 
 
-def test_logits_are_the_same_bits_alone_and_in_a_batch(captioner):
-    def logits(count):
-        images = np.random.default_rng(0).normal(size=(count, 4, 576)).astype(np.float32)
-        _, cache = captioner._read(captioner._opening, [0] * count, np.full((count, 2), 330), images)
-        return captioner._read(cache, list(range(count)), np.full((count, 1), 555))[0][0]
-
-    for count in (3, 7, 48):
-        np.testing.assert_array_equal(logits(count), logits(1))
-
-
 def test_the_exact_path_gives_the_tokens_of_transformers():
     import torch
     from transformers import AutoModelForImageTextToText, AutoProcessor

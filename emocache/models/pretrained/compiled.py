@@ -1,6 +1,7 @@
 """Torch modules as OpenVINO models with 8-bit weights, converted once and kept in the user's cache."""
 
 import io
+import logging
 import shutil
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -33,8 +34,6 @@ def available() -> bool:
 @contextmanager
 def quiet() -> Iterator[None]:
     """Hide the progress bars, load reports and tracing warnings of transformers and nncf."""
-    import logging
-
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

@@ -69,10 +69,11 @@ def compile_module(
 
     The first axis of every input and output is the batch; the other axes are those of `example`.
     A CPU takes one row at a time, so that no row depends on its batch mates. `build` is not called
-    when a conversion is in the cache. On the 8-bit path, `group_size` activations share one scale:
-    fewer is closer to float32 and slower, and 0 leaves activations in float32. So does any size on a
-    processor without VNNI. Given `sample`, which makes a batch of real inputs, the linear layers
-    run in integers there too (see `integer`).
+    when a conversion is in the cache.
+
+    On the 8-bit path, `group_size` activations share one scale: fewer is closer to float32 and slower,
+    and 0 leaves them in float32, as does any size on a processor without VNNI. Given `sample`, which
+    makes a batch of real inputs, the linear layers run in integers there too (see `integer`).
     """
     if uses_openvino(runtime):
         row = [x[:1] for x in example]

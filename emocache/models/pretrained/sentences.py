@@ -47,7 +47,10 @@ class SentenceSearch:
         self._banned[list(matching(_PLAIN) - matching(_NEVER))] = 0
 
     def run(self, logits: np.ndarray, advance: Advance) -> list[tuple[int, ...]]:
-        """The best sentence, without its full stop, for each row of first logits."""
+        """The best sentence, without its full stop, for each row of first logits.
+
+        A beam is dropped as soon as it falls behind a finished sentence for the same photo.
+        """
         best = [_Beam(-np.inf, (), 0)] * len(logits)
         live = [(photo, _Beam(0.0, (), 0)) for photo in range(len(logits))]
         for length in range(LONGEST + 1):
