@@ -50,7 +50,7 @@ class IntegerLinear(nn.Module):
 def quantise(module: nn.Module, sample: Sequence[np.ndarray]) -> nn.Module:
     """Replace, in place, every linear layer that the module runs on the `sample` inputs."""
     names = {layer: name for name, layer in module.named_modules() if isinstance(layer, nn.Linear)}
-    replacements = {}
+    replacements: dict[str, IntegerLinear] = {}
 
     def observe(layer: nn.Linear, inputs: tuple[Tensor]) -> None:
         hooks.pop(layer).remove()
