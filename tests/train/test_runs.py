@@ -1,8 +1,10 @@
 import multiprocessing
 import os
 import signal
+from functools import partial
 
 import pytest
+import torch
 
 from emocache.errors import DamageError, EmocacheError, InputError
 from emocache.train import evaluate, open_run, train
@@ -39,11 +41,16 @@ def test_a_resumed_run_ends_as_an_unbroken_one(store, fit, step):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-def test_a_killed_process_resumes(store):
-    process = multiprocessing.get_context("spawn").Process(target=train_until_killed, args=[store])
-    process.start()
+def test_a_killed_process_resumes(store, request):
+    # OpenMP's threads do not survive a fork.
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
     small(store, "whole")
-    process.join()
+    process = multiprocessing.get_context("fork").Process(
+        target=train_until_killed, args=[store], daemon=True
+    )
+    process.start()
+    process.join(60)
     assert process.exitcode == -signal.SIGKILL
     remarks = []
     small(store, remark=remarks.append)

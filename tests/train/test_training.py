@@ -202,7 +202,7 @@ def test_a_label_that_one_person_has_survives_cross_validation(store, data, rows
     ("options", "message"),
     [
         ({"settings": ["penalti=1"]}, "Did you mean linear.penalty"),
-        ({"settings": ["penalty=nan"]}, "finite"),
+        ({"settings": ["penalty=inf"]}, "finite"),
         ({"settings": ["penalty"]}, "key=value"),
         ({"settings": ["arrays="]}, "at least 1"),
         ({"settings": ["arrays=context"]}, "preprocess --stages context"),

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-PENALTIES = torch.logspace(-2, 3, 21, dtype=torch.float64)
+PENALTIES = torch.logspace(-2, 3, 21)
 """For inputs whose variances add up to about 1."""
 VALIDATED_ROWS = 5000
 """Leaving out further groups costs time and no longer changes the penalty."""
 EXACT_RANK, REDUCED_RANK = 4096, 1024
-"""Inputs with more than the first of both rows and columns are cut to the second of principal components."""
+"""Past EXACT_RANK in both rows and columns, inputs are cut to REDUCED_RANK principal components."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,14 @@ def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
     """The sum of squares along each axis, and the axes as columns."""
     rows, columns = centred.shape
     if min(rows, columns) > EXACT_RANK:
-        _, singular, axes = torch.svd_lowrank(centred, REDUCED_RANK)
-        return singular.double().square(), axes
+        basis = torch.svd_lowrank(centred, REDUCED_RANK)[2]
+        squares, rotation = _principal_axes(centred @ basis)
+        return squares, basis @ rotation
     gram = centred.T @ centred if rows >= columns else centred @ centred.T
-    squares, vectors = torch.linalg.eigh(gram.double())
-    kept = squares > squares[-1] * 1e-7
+    squares, vectors = torch.linalg.eigh(gram)
+    kept = squares > squares[-1] * 1e-6
     squares, vectors = squares[kept], vectors[:, kept]
-    return squares, vectors.float() if rows >= columns else centred.T @ (vectors / squares.sqrt()).float()
+    return squares, vectors if rows >= columns else centred.T @ (vectors / squares.sqrt())
 
 
 def _blocks(groups: Tensor) -> list[Tensor]:
@@ -56,10 +57,10 @@ class Ridge:
         self.centred = inputs - self.mean
         self.squares, self.axes = _principal_axes(self.centred)
         blocks = _blocks(groups) if len(inputs) > 1 else []
-        self.blocks = [(rows, (self.centred[rows] @ self.axes).double()) for rows in blocks]
+        self.blocks = [(rows, self.centred[rows] @ self.axes) for rows in blocks]
 
     def _held_out(self, targets: Tensor, moments: Tensor, penalty: Tensor) -> Tensor:
-        """Without its group, a row's residual is (I - H)^-1 times the usual, for the group's hat H."""
+        """Left out, a group's residuals are (I - H)^-1 times the usual: H is its block of the hat matrix."""
         shrink = 1 / (self.squares + penalty)
         predictions = [targets[:0]]
         for rows, points in self.blocks:
@@ -72,13 +73,13 @@ class Ridge:
     def solve(self, targets: Tensor, penalty: float | None = None) -> Solution:
         """By default with the penalty of least held-out squared error, relative to each target's variance."""
         mean = targets.mean(0)
-        moments = (self.axes.T @ (self.centred.T @ (targets - mean))).double()
-        centred = (targets - mean).double()
+        centred = targets - mean
+        moments = self.axes.T @ (self.centred.T @ centred)
         rows = torch.cat([torch.arange(0), *(rows.flatten() for rows, _ in self.blocks)])
-        penalties = PENALTIES if penalty is None else torch.tensor([penalty], dtype=torch.float64)
+        penalties = PENALTIES if penalty is None else torch.tensor([penalty])
         held_out = torch.stack([self._held_out(centred, moments, own) for own in penalties])
         errors = (held_out - centred[rows]).square().sum(1) / centred.square().mean(0).clamp(min=1e-12)
         best = errors.sum(1).argmin()
-        weight = self.axes @ (moments / (self.squares + penalties[best])[:, None]).float()
+        weight = self.axes @ (moments / (self.squares + penalties[best])[:, None])
         bias = mean - self.mean @ weight
-        return Solution(weight.T, bias, penalties[best].item(), rows, held_out[best].float() + mean)
+        return Solution(weight.T, bias, penalties[best].item(), rows, held_out[best] + mean)

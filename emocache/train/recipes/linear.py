@@ -16,7 +16,7 @@ BYTES_A_VALUE = 16
 
 class LinearSettings(Settings):
     arrays: Names = Field(["context", "body"], min_length=1)
-    penalty: float | None = Field(None, gt=0)
+    penalty: float | None = Field(None, ge=1e-3)
     """By default chosen by leaving out each training photo or group in turn."""
     epochs: int = Field(0, ge=0)
 
