@@ -12,6 +12,7 @@ from emocache.engine.variants import makers, remembered, with_upstream
 from emocache.errors import InputError
 from emocache.store.arrays import LOCATION, read_rows
 from emocache.store.files import read_table
+from emocache.store.leases import hold
 from emocache.store.manifest import NAME, Manifest, read_manifest
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Store:
     def __init__(self, root: str | Path, manifest: Manifest | None = None) -> None:
         self.root = Path(root).expanduser().absolute()
         self.manifest = manifest or read_manifest(self.root / NAME)
+        hold(self.root, self.manifest, self)
         self._variants = remembered(self.manifest)
         self._makers = makers(self._variants.values())
         self._tables: dict[str, pa.Table] = {}

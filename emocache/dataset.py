@@ -32,17 +32,17 @@ class PersonArray:
         at = pc.index_in(people[on], table[on].combine_chunks()).fill_null(-1).to_numpy()
         self.present: np.ndarray = at >= 0
         used, self._row = np.unique(np.maximum(at, 0), return_inverse=True)
-        self._root = store.root
+        self._store = store  # whose lease keeps the shards
         self._locations = table.select(LOCATION.names).take(used if len(used) else [0])
         dtype, self.shape = row_layout(table["layout"][0].as_py())
         fits = len(used) * dtype.itemsize * math.prod(self.shape) <= IN_MEMORY_BYTES
-        self._values = read_rows(self._root, self._locations.to_pydict()) if fits else None
+        self._values = read_rows(store.root, self._locations.to_pydict()) if fits else None
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         """Zeros where `present` is false. Floats come as float32."""
         rows = self._row[indices]
         if self._values is None:
-            values = read_rows(self._root, self._locations.take(rows).to_pydict())
+            values = read_rows(self._store.root, self._locations.take(rows).to_pydict())
         else:
             values = self._values[rows]
         values[~self.present[indices]] = 0

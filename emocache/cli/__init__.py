@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from emocache.cli import demo, evaluate, preprocess, serve, store, train
+from emocache.cli import demo, evaluate, models, predict, preprocess, serve, store, train
 from emocache.errors import EmocacheError, InputError, explain
 
 INTERRUPTED = 130
@@ -24,11 +24,14 @@ for order, command in enumerate(
         store.status,
         train.train,
         evaluate.evaluate,
+        predict.predict,
         store.verify,
+        store.gc,
         serve.serve,
     ]
 ):
     app.command(command, sort_key=order)
+app.command(models.app)
 
 
 def run(arguments: Sequence[str]) -> int:

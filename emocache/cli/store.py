@@ -1,4 +1,8 @@
-"""`emocache status` and `verify`."""
+"""`emocache status`, `verify` and `gc`."""
+
+from collections import Counter
+from contextlib import nullcontext
+from pathlib import Path
 
 from emocache.cli.options import JsonOption, StoreOption
 from emocache.cli.output import duration, print_json, print_table, size
@@ -51,3 +55,37 @@ def verify(*, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -
         ending = f"{len(problems):,} bad. Run `emocache preprocess` to rebuild." if problems else "all sound."
         print(f"{checked:,} files checked: {ending}")
     return 1 if problems else 0
+
+
+def gc(
+    *,
+    store: StoreOption = DEFAULT_STORE,
+    dry_run: bool = False,
+    runs: list[Path] | None = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Free the space of variants and tables that no setting, run or reader needs.
+
+    Parameters
+    ----------
+    dry_run
+        Show what would be freed, and remove nothing.
+    runs
+        A folder of this store's runs that is kept elsewhere.
+    """
+    from emocache.store import collect, lock, manifest
+
+    manifest.read_manifest(store / manifest.NAME)
+    with nullcontext() if dry_run else lock.writing(store):
+        files = collect.garbage(store, runs or [])
+        if not dry_run:
+            collect.remove(store, files)
+    sizes: Counter[str] = Counter()
+    for path, count in files.items():
+        sizes["/".join(path.relative_to(store).parts[:-1][:3]) or "."] += count
+    if as_json:
+        print_json({"removed": not dry_run, "files": len(files), "bytes": sizes.total(), "folders": sizes})
+        return
+    if sizes:
+        print_table(["folder", "size"], ([folder, size(count)] for folder, count in sorted(sizes.items())))
+    print(f"{'Would free' if dry_run else 'Freed'} {size(sizes.total())} in {len(files):,} files.")

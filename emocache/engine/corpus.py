@@ -63,7 +63,7 @@ def find_corpus(root: Path, variant: Variant, sources: Sources, shards: list[Sha
         table.drop_columns(["file", "row", "offset"] if name in variant.reads else []).to_pydict()
         for name, table in inputs.items()
     ]
-    key = digest_values(variant.fingerprint, *contents)
+    key = digest_values(variant.fingerprint, variant.given, *contents)
     for shard in shards:
         [row] = shard.rows.to_pylist()
         if row["_key"] == key and all(is_sound(root / row[name]) for name in variant.tables):

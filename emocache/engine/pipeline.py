@@ -33,7 +33,7 @@ def describe(stage: Stage, code: str | None) -> Variant:
         }
     else:
         assert isinstance(stage, CorpusStage)
-        shape = {"unit": "corpus", "tables": list(stage.tables)}
+        shape = {"unit": "corpus", "tables": list(stage.tables), "given": stage.given()}
     identity = {"version": stage.version, "reads": list(stage.reads), "settings": stage.identity()}
     if code:
         identity["code"] = digest(code.encode())

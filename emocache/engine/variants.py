@@ -27,6 +27,8 @@ class Variant:
     columns: list[str] = field(default_factory=list)
     arrays: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
+    given: str | None = None
+    """The hash of the user's file that it reads."""
     model: str | None = None
     identity: Any = None
     """What the fingerprint was made from."""
@@ -69,7 +71,7 @@ def signatures(root: Path, manifest: Manifest, variants: Mapping[str, Variant]) 
     for name, variant in variants.items():
         files = list_files(root, variant.folder)
         upstream = [of_table[table] for table in variant.sources]
-        signature = digest_values(variant.fingerprint, variant.words, files, upstream)
+        signature = digest_values(variant.fingerprint, variant.words, variant.given, files, upstream)
         of_table |= dict.fromkeys(variant.tables, signature)
         result[name] = signature, sum(files.values())
     return result

@@ -36,9 +36,12 @@ class GivenCaptions(CorpusStage):
     tables = ("caption",)
 
     def identity(self) -> Any:
+        return "a file"
+
+    def given(self) -> str:
         if not (content := pin_file(self.settings.file, self.config.pins)):
             raise InputError(f"{self.settings.file} does not exist.")
-        return {"file": content}
+        return content
 
     def fit(self, tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
         captions = read_captions(self.settings.file, tables["images"]["image_id"].to_pylist())

@@ -91,6 +91,10 @@ class CorpusStage(Stage):
 
     tables: Sequence[str] = ()
 
+    def given(self) -> str | None:
+        """The hash of a user's file that `fit` reads. It is an input, and so no part of the fingerprint."""
+        return None
+
     def fit(self, tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
         """Each table comes with its ids and the columns read. An array comes as the flat column `values`."""
         raise NotImplementedError

@@ -24,7 +24,10 @@ def verify(root: Path) -> tuple[int, dict[str, str]]:
     expected = set(tables.values())
     for name, file in tables.items():
         if name.startswith("_") and name.endswith("_shards") and sound.get(file):
-            expected.update(read_table(root / file)["file"].to_pylist())
+            # `gc` may have taken a corpus stage's earlier tables.
+            expected.update(
+                own for own in read_table(root / file)["file"].to_pylist() if "/tables/" not in own
+            )
 
     problems = dict.fromkeys(expected - present, "is missing")
     for file in present:

@@ -113,7 +113,8 @@ def test_a_lost_manifest_loses_no_work(data, store):
 def test_a_full_disk_is_a_clear_error_and_damages_nothing(data, store):
     run_toy(data, store, limit=3)
     script = (
-        "import sys; from pathlib import Path; from tests.builders import run_toy; from emocache.errors import explain\n"
+        "import sys; from pathlib import Path\n"
+        "from tests.builders import run_toy; from emocache.errors import explain\n"
         "try: print(run_toy(Path(sys.argv[1]), Path(sys.argv[2]))['tint'].error)\n"
         "except OSError as error: print(explain(error))"
     )

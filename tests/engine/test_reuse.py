@@ -14,7 +14,9 @@ from tests.builders import TOY_STAGES, computed, contents, make_data, make_photo
 
 def files(folder):
     return {
-        path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file() and path.name[0] != "."
+        path: path.stat().st_mtime_ns
+        for path in folder.rglob("*")
+        if path.is_file() and "/." not in str(path.relative_to(folder.parent))
     }
 
 

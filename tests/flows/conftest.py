@@ -15,7 +15,7 @@ def prefect_home(tmp_path_factory):
 
 @pytest.fixture
 def launch(prefect_home, tmp_path):
-    """Start `python -m MODULE ...` in a process group of its own, as a shell would. All are ended afterwards."""
+    """Start `python -m MODULE ...` in its own process group, as a shell would. All are ended afterwards."""
     started = []
 
     def start(*arguments, module="emocache", **variables):

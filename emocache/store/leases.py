@@ -1,0 +1,49 @@
+"""A reader's lease on its generation: a copy of the manifest, under a lock that ends with the reader."""
+
+import os
+import uuid
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from emocache.errors import EmocacheError
+from emocache.store.manifest import Manifest, read_manifest
+
+FOLDER = ".readers"
+
+
+def _end(lock: FileLock, path: Path, owner: int) -> None:
+    if os.getpid() == owner:  # and not a forked loader
+        lock.release()
+        path.unlink(missing_ok=True)
+        Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def hold(root: Path, manifest: Manifest, reader: object) -> None:
+    """Keep `gc` from this generation for as long as `reader` lives. A read-only store gives no lease."""
+    path = root / FOLDER / f"{uuid.uuid4().hex}.json"
+    lock = FileLock(path.with_suffix(".lock"), thread_local=False)
+    try:
+        path.parent.mkdir(exist_ok=True)
+        lock.acquire()
+        weakref.finalize(reader, _end, lock, path, os.getpid())
+        path.write_bytes(manifest.to_json())
+    except OSError:
+        pass
+
+
+def live_generations(root: Path) -> Iterator[Manifest]:
+    """Also clears the leases of readers that have died."""
+    for path in (root / FOLDER).glob("*.json"):
+        lock = FileLock(path.with_suffix(".lock"))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            try:
+                yield read_manifest(path)
+            except EmocacheError:
+                continue  # just ended, or just begun on the current generation
+        else:
+            _end(lock, path, os.getpid())

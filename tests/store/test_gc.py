@@ -1,0 +1,59 @@
+import json
+
+import pytest
+
+import emocache
+from emocache.cli import run
+from emocache.store.verify import verify
+from emocache.train.training import train
+from tests.builders import computed, contents, make_data, run_toy
+
+
+@pytest.fixture
+def store(tmp_path):
+    make_data(tmp_path / "data")
+    run_toy(tmp_path / "data", tmp_path / "store")
+    return tmp_path / "store"
+
+
+def collect(store, capsys, *options):
+    assert run(["gc", "--store", str(store), "--json", *options]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def variants(store):
+    return len(list((store / "shards/tint").iterdir()))
+
+
+def test_gc_frees_only_superseded_files_of_its_own(store, capsys):
+    [old] = (store / "shards/tint").iterdir()
+    (old / "notes.parquet").write_text("mine")
+    run_toy(None, store, settings=["tint.gain=2"], limit=3)
+    collect(store, capsys)
+    assert len(list(old.glob("*.h5"))) == 4, "the new variant is not finished"
+    run_toy(None, store)
+    whole = contents(store)
+    planned = collect(store, capsys, "--dry-run")
+    assert len(list(old.glob("*.h5"))) == 4
+    assert collect(store, capsys)["bytes"] == planned["bytes"] > 0
+    assert [path.name for path in old.iterdir()] == ["notes.parquet"]
+    assert contents(store) == whole and verify(store)[1] == {}
+    assert computed(run_toy(None, store)) == {} and verify(store)[1] == {}
+    assert collect(store, capsys)["files"] == 0
+
+
+def test_gc_keeps_what_a_reader_needs_until_it_is_gone(store, capsys):
+    reader = emocache.open(store)
+    run_toy(None, store, settings=["tint.gain=2"])
+    collect(store, capsys)
+    assert reader.array("tint").shape == (8, 3) and len(reader.table("tally"))
+    del reader
+    collect(store, capsys)
+    assert variants(store) == 1
+
+
+def test_gc_keeps_what_a_run_needs(store, capsys):
+    train("linear", store, name="probe", settings=["arrays=tint"])
+    run_toy(None, store, settings=["tint.gain=2"])
+    collect(store, capsys)
+    assert variants(store) == 2 and run(["evaluate", "probe", "--store", str(store)]) == 0
