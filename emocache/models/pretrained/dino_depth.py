@@ -19,22 +19,21 @@ HEAD = Path(__file__).with_name("data") / "depth_head.safetensors"
 
 
 class DinoDepth:
-    def __init__(self, model: Model, runtime: Runtime, head: Path = HEAD) -> None:
+    def __init__(self, model: Model, runtime: Runtime) -> None:
         assert model.preprocessing
         self._preprocessing = model.preprocessing
 
         def build() -> "torch.nn.Module":
             from safetensors.torch import load_file
-            from torch import nn
 
-            from emocache.models.pretrained.dino_network import Backbone, Head
+            from emocache.models.pretrained.dino_network import Backbone, DepthNetwork, Head
 
             fitted = Head()
-            fitted.load_state_dict(load_file(head))
-            return nn.Sequential(Backbone(weights.fetch(model)), fitted)
+            fitted.load_state_dict(load_file(HEAD))
+            return DepthNetwork(Backbone(weights.fetch(model)), fitted)
 
         # Naming the head's content keeps a refitted head from meeting the old one's conversion.
-        part = f"depth-{xxhash.xxh3_64_hexdigest(head.read_bytes())}"
+        part = f"depth-{xxhash.xxh3_64_hexdigest(HEAD.read_bytes())}"
         example = pixels.prepare([Image.new("RGB", (1, 1))], self._preprocessing)
         self._network = compile_module(model, part, build, [example], runtime)
 

@@ -1,60 +1,108 @@
 """DINOv2-small (Oquab et al. 2023), frozen, and the small head that reads depth from its tokens."""
 
+from itertools import product
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
 from transformers import Dinov2Model
 
-LAYERS = (6, 8, 10, 12)
-TOKEN_WIDTH = 384
+LAYERS = (8, 10, 12)
+LAYER_WIDTH = 384
+FEATURES = len(LAYERS) * LAYER_WIDTH
 GRID = 16
 SIDE = 64
 
+_WIDTH = 48
+_DROPOUT = 0.6
+_COLOUR_SPREAD = 0.3
+_REACH = 4
+
+
+class DepthNetwork(nn.Module):
+    """Pixels to N×64×64 inverse depth, up to a scale and a shift."""
+
+    def __init__(self, backbone: "Backbone", head: "Head") -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.head = head
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return follow_edges(self.head(self.backbone(pixels)), pixels)
+
 
 class Backbone(nn.Module):
-    """Pixels to N×257×1536: the class token and each patch, with four layers side by side."""
+    """Pixels to N×256×1152: each patch's token from three layers, side by side."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.dino = Dinov2Model.from_pretrained(folder, dtype=torch.float32)
 
-    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+    def forward(self, pixels: Tensor) -> Tensor:
         states = self.dino(pixels, output_hidden_states=True).hidden_states
-        return torch.cat([functional.layer_norm(states[layer], [TOKEN_WIDTH]) for layer in LAYERS], dim=-1)
+        return torch.cat([functional.layer_norm(states[n][:, 1:], [LAYER_WIDTH]) for n in LAYERS], dim=-1)
+
+
+class Head(nn.Module):
+    """A linear reading of the tokens plus a convolutional one. They err differently, so the sum beats both."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear = nn.Buffer(torch.zeros(FEATURES))
+        self.convolutions = Convolutions()
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        linear = enlarge((tokens @ self.linear).reshape(-1, 1, GRID, GRID))[:, 0]
+        return standardise(linear) + standardise(self.convolutions(tokens))
+
+
+class Convolutions(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(_DROPOUT)
+        self.project = nn.Linear(FEATURES, _WIDTH)
+        self.blocks = nn.Sequential(*(Block(dilation) for dilation in (1, 2, 1)))
+        self.double_side = nn.Sequential(nn.Conv2d(_WIDTH, 4, 3, padding=1), nn.PixelShuffle(2))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        # A feature is dropped from all of a photo's patches at once, or its neighbours would stand in.
+        kept = tokens * self.dropout(torch.ones_like(tokens[:, :1]))
+        grid = self.project(kept).transpose(1, 2).reshape(-1, _WIDTH, GRID, GRID)
+        return enlarge(self.double_side(self.blocks(grid)))[:, 0]
 
 
 class Block(nn.Module):
     """Mixes each patch with its neighbours and with the mean of the whole photo."""
 
-    def __init__(self, width: int, dilation: int) -> None:
+    def __init__(self, dilation: int) -> None:
         super().__init__()
-        self.norm = nn.GroupNorm(1, width)
-        self.near = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation)
-        self.whole = nn.Conv2d(width, width, 1)
-        self.mix = nn.Conv2d(width, width, 1)
+        self.norm = nn.GroupNorm(1, _WIDTH)
+        self.near = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=dilation, dilation=dilation)
+        self.whole = nn.Conv2d(_WIDTH, _WIDTH, 1)
+        self.mix = nn.Conv2d(_WIDTH, _WIDTH, 1)
 
-    def forward(self, grid: torch.Tensor) -> torch.Tensor:
+    def forward(self, grid: Tensor) -> Tensor:
         normed = self.norm(grid)
         mean = normed.mean(dim=(2, 3), keepdim=True)
         return grid + self.mix(functional.gelu(self.near(normed) + self.whole(mean)))
 
 
-class Head(nn.Module):
-    """The backbone's tokens to N×64×64 inverse depth, up to a scale and a shift."""
+def follow_edges(maps: Tensor, pixels: Tensor) -> Tensor:
+    """A joint bilateral filter: each point takes the depth of its neighbours that are like it in colour."""
+    colours = enlarge(functional.avg_pool2d(pixels, 2))
+    padded = functional.pad(torch.cat([maps[:, None], colours], dim=1), [_REACH] * 4, mode="replicate")
+    shifts = product(range(0, 2 * _REACH + 1, 2), repeat=2)
+    near = torch.stack([padded[:, :, y : y + SIDE, x : x + SIDE] for y, x in shifts], dim=1)
+    difference = (near[:, :, 1:] - colours[:, None]).square().sum(dim=2)
+    return ((-difference / (2 * _COLOUR_SPREAD**2)).softmax(dim=1) * near[:, :, 0]).sum(dim=1)
 
-    def __init__(self, width: int = 64, dropout: float = 0.1) -> None:
-        super().__init__()
-        self.dropout = nn.Dropout1d(dropout)
-        self.project = nn.Linear(len(LAYERS) * TOKEN_WIDTH, width)
-        self.row = nn.Parameter(torch.randn(width, 1, 1) * 0.5)
-        self.blocks = nn.Sequential(*(Block(width, dilation) for dilation in (1, 2, 1)))
-        self.enlarge = nn.Sequential(nn.Conv2d(width, 4, 3, padding=1), nn.PixelShuffle(2))
 
-    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        patches = self.dropout(tokens[:, 1:].transpose(1, 2)).transpose(1, 2)
-        grid = self.project(patches).transpose(1, 2).unflatten(2, (GRID, GRID))
-        height = torch.linspace(-1, 1, GRID).to(grid)[:, None]
-        coarse = self.enlarge(self.blocks(grid + self.row * height))
-        return functional.interpolate(coarse, size=(SIDE, SIDE), mode="bilinear")[:, 0]
+def enlarge(grid: Tensor) -> Tensor:
+    return functional.interpolate(grid, size=(SIDE, SIDE), mode="bilinear")
+
+
+def standardise(maps: Tensor) -> Tensor:
+    """Each of N×H×W maps at mean 0 and deviation 1."""
+    centred = maps - maps.mean(dim=(1, 2), keepdim=True)
+    return centred / (centred.square().mean(dim=(1, 2), keepdim=True) + 1e-6).sqrt()
