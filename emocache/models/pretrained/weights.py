@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 import xxhash
 
@@ -17,18 +18,19 @@ from emocache.models.pretrained.records import File, Kind, Model
 _HUB_ID = re.compile(r"(?P<source>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w.-]+))?")
 
 
-def _record(name: str, kind: Kind) -> Model:
+def _record(name: str, kind: Kind, pins: Pins) -> Model:
     for model in KNOWN:
         if model.kind == kind and name in (model.name, None if model.files else model.source):
             return model
     path, hub = Path(name), _HUB_ID.fullmatch(name)
-    if path.is_absolute() and kind == "word_vectors" and not path.is_dir():
+    is_file = path.is_file() or (not path.exists() and str(path) in pins)  # or was, when last seen
+    if path.is_absolute() and kind == "word_vectors" and is_file:
         return replace(MODELS["glove"], name="vector-file", source=name, licence="its own", local=path)
     if kind in HUB_NETWORKS and (hub or path.is_absolute()):
         own = Model(name, kind, HUB_NETWORKS[kind], name, None, "its own", megabytes=0, seconds=1.0)
         if hub:
-            return replace(own, name=name, source=hub["source"], revision=hub["revision"])
-        if path.is_file():
+            return replace(own, source=hub["source"], revision=hub["revision"])
+        if is_file:
             raise InputError(
                 f"{name} is a file. Name its network with {kind}.model, and the file with {kind}.weights."
             )
@@ -53,8 +55,7 @@ def _content(model: Model, pins: Pins) -> str | None:
         paths = [path_of(model, file) for file in model.files]
     else:
         assert model.local
-        kept = (".json", ".txt", ".model", ".jinja", ".safetensors", ".bin")
-        paths = sorted(path for path in model.local.glob("[!.]*") if path.suffix in kept)
+        paths = [model.local] if model.local.is_file() else hub_files.contents(model.local)
     if not paths or not all(path.is_file() for path in paths):
         return None
     return xxhash.xxh3_128_hexdigest(" ".join(str(pin_file(path, pins)) for path in paths).encode())
@@ -67,75 +68,126 @@ def _pin_name(model: Model) -> str:
 def resolve(name: str, kind: Kind, pins: Pins, local: Path | None = None) -> Model:
     """The record for `name`, at the revision that the store is pinned to. Uses no network.
 
-    The user's own files count as they are now. Published weights stay at the revision first seen.
+    The user's own files count as they are now. Published weights stay at the revision that `obtain`
+    first saw, and have none before that unless their record names it.
     """
-    model = _record(name, kind)
+    model = _record(name, kind, pins)
     if local:
         model = replace(model, local=local, revision=None)
-    revision = pins.get(_pin_name(model), {}).get("revision")
-    if model.local:
-        revision = _content(model, pins) or revision
-    elif model.files:
-        revision = revision or _content(model, pins)
-    elif re.fullmatch("[0-9a-f]{40}", model.revision or ""):
-        revision = revision or model.revision
-    if revision:
-        pins[_pin_name(model)] = {"revision": revision}
-    return replace(model, revision=revision or model.revision)
+    pinned = pins.get(_pin_name(model), {}).get("revision")
+    if model.local and (content := _content(model, pins)) and content != pinned:
+        pins[_pin_name(model)] = {"revision": content}
+        pinned = content
+    return replace(model, revision=pinned or model.revision)
 
 
 def is_fetched(model: Model) -> bool:
     if model.files:
         return all(path_of(model, file).is_file() for file in model.files)
-    return model.local.is_dir() if model.local else hub_files.cached(model) is not None
+    return model.local.exists() if model.local else hub_files.cached(model) is not None
+
+
+def _setting(model: Model, value: object) -> str:
+    body = " (embed.body_weights, if it is the body_model)" if model.kind == "embed" else ""
+    return f"--set {model.kind}.weights={value}{body}"
+
+
+def _advice(model: Model, file: File | None = None) -> str:
+    """Where to get the file, or else the model's folder, and where to put it."""
+    if model.name in ("model-folder", "vector-file"):
+        return f"Put the model there, or name another with --set {model.kind}.model=PATH."
+    if file is None:
+        return (
+            f"Get its files from https://huggingface.co/{model.source} and name their folder with "
+            f"{_setting(model, 'FOLDER')}."
+        )
+    source = f"the archive {file.url}" if file.member else file.url
+    advice = f"Get {file.name} from {source} and put it at {path_of(model, file)}"
+    if file == model.files[0]:
+        return f"{advice}, or name it with {_setting(model, 'FILE')}."
+    return f"{advice}, or beside {path_of(model, model.files[0])}."
+
+
+def _fetch_folder(model: Model) -> Path:
+    if model.local:
+        # A timm model is nothing but its weights, so one file can stand for it.
+        is_timm_file = model.source.startswith("timm/") and model.local.is_file()
+        if not (is_timm_file or hub_files.has_weights(model.local)):
+            fault = "is not a Hugging Face model's folder with its weights"
+            if not model.local.exists():
+                fault = "does not exist"
+            elif model.local.is_file():
+                fault = f"is a file, and {model.kind}.model is {model.name}, which needs a folder"
+            raise WeightsError(f"{model.local} {fault}. {_advice(model)}")
+        return model.local
+    try:
+        return hub_files.cached(model) or hub_files.download(model)
+    except WeightsError as error:
+        raise WeightsError(f"{model.source} could not be downloaded: {error}. {_advice(model)}") from error
 
 
 def fetch(model: Model, role: str = "weights") -> Path:
     """The model's folder, or its file for `role`, downloaded first if need be."""
     if not model.files:
-        if model.local and not model.local.is_dir():
-            raise WeightsError(
-                f"{model.local} is not a folder. {model.name} needs a Hugging Face model's folder."
-            )
-        return model.local or hub_files.download(model)
+        return _fetch_folder(model)
     file = next(file for file in model.files if file.role == role)
     path = path_of(model, file)
     if path.is_file():
         return path
-    where = f"Get {file.name} from {file.url} and put it at {path}"
     if path == model.local:
-        raise WeightsError(f"{path} does not exist. {where}.")
-    if role == "weights":
-        where += f", or name it with --set {model.kind}.weights=FILE"
+        raise WeightsError(f"There is no file at {path}. {_advice(model, file)}")
     if not file.direct:
-        raise WeightsError(f"{model.name} needs a file that has no direct download. {where}.")
+        raise WeightsError(f"{model.name} needs a file that has no direct download. {_advice(model, file)}")
     try:
         download(file, path)
     except WeightsError as error:
-        raise WeightsError(f"{file.name} could not be downloaded: {error}. {where}.") from error
+        raise WeightsError(f"{file.name} could not be downloaded: {error}. {_advice(model, file)}") from error
     return path
 
 
-def obtain(model: Model, pins: Pins) -> None:
-    """Fetch all that the model needs, and pin it. The files must be the ones already pinned, if any."""
-    if not model.files:
-        try:
-            folder = fetch(model)
-        except WeightsError as error:
-            if model.name in MODELS or _pin_name(model) in pins:
-                raise
-            raise InputError(str(error)) from error  # most likely mistyped, so it must not be remembered
-        if model.name not in MODELS:
-            hub_files.check_kind(model, folder)
-        if not model.local:
-            pins.setdefault(_pin_name(model), {"revision": folder.name})
+def _fetch_all(model: Model, pins: Pins) -> str | None:
+    """Returns the revision that is now on this machine."""
+    if model.files:
+        for file in model.files:
+            fetch(model, file.role)
+        return _content(model, pins)
+    folder = fetch(model)
+    hub_files.check_kind(model, folder)
+    return _content(model, pins) if model.local else folder.name
+
+
+def _check(model: Model) -> None:
+    """Let the network's class judge the weights. A listed model straight from Hugging Face needs no trial."""
+    if model.name in MODELS and not (model.files or model.local):
         return
-    for file in model.files:
-        fetch(model, file.role)
-    content = _content(model, pins)
-    if pins.setdefault(_pin_name(model), {"revision": content})["revision"] != content:
-        path = path_of(model, model.files[0])
+    try:
+        if check := getattr(resolve_name(f"{__package__}.{model.network}"), "check", None):
+            check(model)
+    except WeightsError as error:
+        if model.name not in MODELS:
+            raise InputError(str(error)) from error
+        if any(file.url in str(error) for file in model.files):
+            raise
+        raise WeightsError(f"{error} {_advice(model, *model.files[:1])}") from error
+
+
+def obtain(model: Model, pins: Pins) -> None:
+    """Fetch all that the model needs, check it once, and pin it.
+
+    Raises `InputError`, so that no store remembers it, for a user's own model that has never worked.
+    """
+    pin = pins.get(_pin_name(model))
+    try:
+        revision = _fetch_all(model, pins)
+    except WeightsError as error:
+        if pin or model.name in MODELS:
+            raise
+        raise InputError(str(error)) from error
+    if pin and not model.local and pin["revision"] != revision:
         raise WeightsError(
             f"The files of {model.name} are not the ones that this store was built with. Put those back, "
-            f"or compute the stage anew with --set {model.kind}.weights={path}."
+            f"or compute the stage anew with {_setting(model, fetch(model))}."
         )
+    if pin != (checked := {"revision": revision, "checked": True}):
+        _check(replace(model, revision=revision))
+        pins[_pin_name(model)] = checked
