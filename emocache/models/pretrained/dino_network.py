@@ -45,7 +45,7 @@ class Backbone(nn.Module):
 
 
 class Head(nn.Module):
-    """A linear reading of the tokens plus a convolutional one. They err differently, so the sum beats both."""
+    """A linear and a convolutional reading of the tokens. They err differently, so the sum wins."""
 
     def __init__(self) -> None:
         super().__init__()

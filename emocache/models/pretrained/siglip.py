@@ -1,13 +1,13 @@
 """SigLIP 2 (Tschannen et al. 2025): photos and texts as unit vectors in one space."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
-from emocache.models.pretrained import pixels, weights
+from emocache.models.pretrained import calibration, pixels, weights
 from emocache.models.pretrained.records import Model
 from emocache.models.pretrained.runtime import Network, Runtime, compile_module
 
@@ -21,21 +21,19 @@ class Siglip:
     """Each tower is loaded when it is first used."""
 
     def __init__(self, model: Model, runtime: Runtime) -> None:
+        assert model.preprocessing
         self._model = model
+        self._how = model.preprocessing
         self._runtime = runtime
 
     def embed(self, photos: Sequence[Image.Image]) -> np.ndarray:
         """The pooled vector of each RGB photo: float32, N×D, unit length."""
-        (vectors,) = self._vision(self._prepare(photos))
+        (vectors,) = self._vision(pixels.prepare(photos, self._how))
         return unit_length(vectors)
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         """A vector for each text: float32, N×D, unit length. Always at full precision."""
         return unit_length(self._text.embed(texts))
-
-    def _prepare(self, photos: Sequence[Image.Image]) -> np.ndarray:
-        assert self._model.preprocessing
-        return pixels.prepare(photos, self._model.preprocessing)
 
     @cached_property
     def _vision(self) -> Network:
@@ -44,8 +42,9 @@ class Siglip:
 
             return VisionTower(weights.fetch(self._model))
 
-        example = self._prepare([Image.new("RGB", (1, 1))])
-        return compile_module(self._model, "vision", build, [example], self._runtime)
+        example = pixels.prepare([Image.new("RGB", (1, 1))], self._how)
+        sample = partial(calibration.sample, self._how)
+        return compile_module(self._model, "vision-tower", build, [example], self._runtime, sample=sample)
 
     @cached_property
     def _text(self) -> "TextTower":

@@ -15,10 +15,25 @@ from emocache.models.pretrained.runtime import Runtime, place
 _TEXT_BATCH = 16
 
 
+class _FloatLinear(torch.nn.Module):
+    """A linear layer that the integer conversion leaves alone."""
+
+    def __init__(self, layer: torch.nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight, layer.bias
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.linear(x, self.weight, self.bias)
+
+
 class VisionTower(torch.nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.tower = _load(SiglipVisionModel, folder)
+        # In the last third, a few tokens grow huge inside the MLP. Rounding there drops the cosine to 0.9.
+        layers = self.tower.encoder.layers
+        for layer in [*layers[len(layers) * 2 // 3 :], self.tower.head]:
+            layer.mlp.fc2 = _FloatLinear(layer.mlp.fc2)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         return self.tower(pixel_values=pixels).pooler_output
