@@ -9,11 +9,18 @@ from emocache.train.metrics import Definition, measure, number
 from emocache.train.people import People, Task
 from emocache.train.predictions import Predictions
 
+MEANS_OVER_LABELS = ("map", "f1")
+"""Resamples lose rare labels, which score low, so these come out higher than the score itself."""
 
-def interval(values: np.ndarray) -> list[float] | None:
+
+def interval(values: np.ndarray, recentre: bool = False) -> list[float] | None:
     """The central 95% of the resamples in which a score is defined. The first value is the score itself."""
     defined = values[1:][~np.isnan(values[1:])]
-    return np.percentile(defined, [2.5, 97.5]).tolist() if len(defined) else None
+    if not len(defined):
+        return None
+    if recentre:
+        defined = np.clip(defined - np.median(defined) + values[0], 0, 100)
+    return np.percentile(defined, [2.5, 97.5]).tolist()
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ class Bootstrap:
         return {
             **{name: number(values[0]) for name, values in overall.items()},
             "scored": len(people),
-            "intervals": {name: interval(values) for name, values in overall.items()},
+            "intervals": {name: interval(own, name in MEANS_OVER_LABELS) for name, own in overall.items()},
             "baseline": {name: number(values[0]) for name, values in baseline.items()},
             "labels": {
                 label: {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from emocache.train.bootstrap import Bootstrap
+from emocache.train.bootstrap import Bootstrap, interval
 from emocache.train.metrics import average_precision, measure
 from emocache.train.predictions import Predictions, fit_thresholds
 
@@ -67,3 +67,15 @@ def test_the_bootstrap_draws_whole_pictures():
     assert (weights[0] == weights[2]).all()
     assert (weights[1:].sum(0) == 4).all()
     assert len(np.unique(weights, axis=1).T) > 10
+
+
+def test_the_interval_of_map_stays_around_the_score_when_labels_are_rare():
+    random = np.random.default_rng(0)
+    truth = np.hstack([np.ones((100, 5)), np.eye(100, 20)])
+    targets = {"labels": truth, "labels_mask": np.ones(100, bool)}
+    targets |= {"vad": np.zeros((100, 3)), "vad_mask": np.zeros((100, 3), bool)}
+    scores = random.random(truth.shape)
+    weights = np.hstack([np.ones((100, 1)), random.poisson(1, (100, 300))])
+    values = measure(targets, Predictions(scores, scores > 0.5, targets["vad"]), False, weights)[0]["map"]
+    low, high = interval(values, recentre=True)
+    assert low < values[0] < min(high, interval(values)[0])
