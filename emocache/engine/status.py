@@ -33,7 +33,7 @@ def status(root: Path) -> dict[str, Any]:
             }
             for name, variant in variants.items()
         },
-        "runs": sorted(path.name for path in (root / "runs").glob("[!.]*") if path.is_dir()),
+        "runs": sorted(path.parent.name for path in root.glob("runs/*/metrics.json")),
     }
 
 

@@ -60,14 +60,14 @@ def run_job(job: Job, progress: Progress) -> None:
             state.result()
 
 
-def _log_progress() -> Progress:
+def log_progress() -> Progress:
     last = time.monotonic()
 
     def log(name: str, finished: int, total: int) -> None:
         nonlocal last
         if time.monotonic() - last > LOG_SECONDS:
             last = time.monotonic()
-            get_run_logger().info(f"{name}: {finished:,} of {total:,} rows")
+            get_run_logger().info(f"{name}: {finished:,} of {total:,}")
 
     return log
 
@@ -105,5 +105,5 @@ def preprocess_emotic(
         device=device,
     )
     with open_job(request) as job:
-        _run_stages(job, _log_progress())
+        _run_stages(job, log_progress())
         return {name: asdict(outcome) for name, outcome in job.outcomes().items()}

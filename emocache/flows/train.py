@@ -6,7 +6,7 @@ from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
 
 from emocache.engine.request import DEFAULT_STORE
-from emocache.flows.preprocess import _log_progress
+from emocache.flows.preprocess import log_progress
 
 
 @flow(name="train", persist_result=False)
@@ -37,7 +37,7 @@ def train(
         runs=runs,
         recipe_file=recipe_file,
         overwrite=overwrite,
-        progress=_log_progress(),
+        progress=log_progress(),
         remark=log,
     )
     rows = [

@@ -4,12 +4,15 @@ import ast
 import sys
 import types
 from pathlib import Path
+from typing import TypeVar
 
 from emocache.errors import InputError
 from emocache.stages.contracts import Stage
 
+T = TypeVar("T")
 
-def load_file(path: Path) -> types.ModuleType:
+
+def _load_file(path: Path) -> types.ModuleType:
     """Run a user's file as a module. No bytecode is cached, so an edit always takes effect."""
     module = types.ModuleType(f"emocache_own_{path.stem}")
     module.__file__ = str(path)
@@ -21,23 +24,31 @@ def load_file(path: Path) -> types.ModuleType:
     return module
 
 
+def named_subclasses(path: Path, base: type[T]) -> list[type[T]]:
+    """The subclasses of `base` that a user's file defines with a `name`."""
+    module = _load_file(path)
+    found = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type)
+        and issubclass(value, base)
+        and value.__module__ == module.__name__
+        and "name" in vars(value)
+    ]
+    if not found:
+        raise InputError(
+            f"{path} defines no {base.__name__.lower()}: no subclass of {base.__name__} has a `name`."
+        )
+    return found
+
+
 def load_stages(path: Path) -> dict[type[Stage], str]:
     """The stages that the file defines, each with the code that it depends on.
 
     That code is the whole file but for comments, layout and the stages that nothing else in it names, so
     editing a stage recomputes it and leaves its neighbours alone.
     """
-    module = load_file(path)
-    stages = [
-        value
-        for value in vars(module).values()
-        if isinstance(value, type)
-        and issubclass(value, Stage)
-        and value.__module__ == module.__name__
-        and "name" in vars(value)
-    ]
-    if not stages:
-        raise InputError(f"{path} defines no stage: a subclass of RowStage or CorpusStage with a `name`.")
+    stages = named_subclasses(path, Stage)
     tree = ast.parse(path.read_bytes())
     named = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 

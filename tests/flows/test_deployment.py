@@ -45,6 +45,11 @@ def test_the_deployment_runs_against_a_served_server(tmp_path, launch, prefect_h
     code, output = run("name")
     assert code == 1 and "tint failed: MemoryError" in " ".join(output.split()), output
 
+    parameters = ["-p", "recipe=linear", "-p", "name=probe", "-p", 'settings=["arrays=corner"]']
+    training = launch("deployment", "run", "train/default", "--watch", *parameters, module="prefect")
+    output, _ = training.communicate(timeout=240)
+    assert training.returncode == 0 and (store / "runs/probe/metrics.json").exists(), output
+
     server.send_signal(signal.SIGTERM)
     server.communicate(timeout=60)
     assert str(port) not in (prefect_home / "profiles.toml").read_text()

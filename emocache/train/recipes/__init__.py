@@ -6,7 +6,7 @@ from typing import Any
 
 from emocache.engine.settings import checked, unknown
 from emocache.errors import InputError
-from emocache.stages.own import load_file
+from emocache.stages.own import named_subclasses
 from emocache.train.recipe import Recipe
 from emocache.train.recipes.linear import Linear
 
@@ -16,17 +16,7 @@ RECIPES: list[type[Recipe]] = [
 
 
 def _own_recipes(path: Path) -> list[type[Recipe]]:
-    module = load_file(path)
-    recipes = [
-        value
-        for value in vars(module).values()
-        if isinstance(value, type)
-        and issubclass(value, Recipe)
-        and value.__module__ == module.__name__
-        and "name" in vars(value)
-    ]
-    if not recipes:
-        raise InputError(f"{path} defines no recipe: a subclass of Recipe with a `name`.")
+    recipes = named_subclasses(path, Recipe)
     for recipe in recipes:
         if any(recipe.name == listed.name for listed in RECIPES):
             raise InputError(f"{path}: {recipe.name!r} is the name of a built-in recipe. Choose another.")
