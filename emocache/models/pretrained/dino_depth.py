@@ -1,6 +1,7 @@
 """Relative depth from DINOv2-small and the head that `scripts/fit_depth_head.py` fits."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ import numpy as np
 import xxhash
 from PIL import Image
 
-from emocache.models.pretrained import pixels, weights
+from emocache.models.pretrained import calibration, pixels, weights
 from emocache.models.pretrained.records import Model
 from emocache.models.pretrained.runtime import Runtime, compile_module
 
@@ -35,7 +36,8 @@ class DinoDepth:
         # Naming the head's content keeps a refitted head from meeting the old one's conversion.
         part = f"depth-{xxhash.xxh3_64_hexdigest(HEAD.read_bytes())}"
         example = pixels.prepare([Image.new("RGB", (1, 1))], self._preprocessing)
-        self._network = compile_module(model, part, build, [example], runtime)
+        sample = partial(calibration.sample, self._preprocessing)
+        self._network = compile_module(model, part, build, [example], runtime, sample=sample)
 
     def depth(self, photos: Sequence[Image.Image]) -> np.ndarray:
         """Inverse depth over the whole of each RGB photo: float32, N×64×64, larger is nearer, any scale."""

@@ -28,6 +28,9 @@ class ZeroShotScenes:
         vectors = _prompt_vectors(model, runtime)
         self._scenes = vectors["scenes"].astype(np.float64)
         self._attributes = vectors["attributes"].astype(np.float64)
+        scenes, attributes = (x - x.mean(axis=0) for x in (self._scenes, self._attributes))
+        self._typical = _standardise(_dots(attributes, scenes))
+        """102×365: how much more each scene's prompt resembles an attribute's than the others do."""
 
     def describe(self, vectors: np.ndarray) -> list[places.Description]:
         """One description for each row of the model's N×D photo vectors."""
@@ -36,12 +39,21 @@ class ZeroShotScenes:
                 f"Scenes from {self._name} need vectors of {self._scenes.shape[1]} numbers, not an array "
                 f"of shape {vectors.shape}. Use the same model for the photo vectors and the scenes."
             )
-        return places.describe(_LOGIT_SCALE * _dots(vectors, self._scenes), _dots(vectors, self._attributes))
+        logits = _LOGIT_SCALE * _dots(vectors, self._scenes)
+        # Alone, the prompts find the same few activities in any photo with a person in it.
+        # What is typical of the photo's likely scenes counts as much, and brings the setting in.
+        seen = _dots(vectors, self._attributes)
+        typical = _dots(np.exp(logits - logits.max(axis=1, keepdims=True)), self._typical)
+        return places.describe(logits, _standardise(seen) + _standardise(typical))
 
 
-def _dots(vectors: np.ndarray, prompts: np.ndarray) -> np.ndarray:
+def _dots(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """A row at a time, because a matrix product rounds differently as the batch changes."""
-    return np.array([(prompts * vector).sum(axis=1) for vector in vectors])
+    return np.array([(others * row).sum(axis=1) for row in rows]).reshape(len(rows), len(others))
+
+
+def _standardise(rows: np.ndarray) -> np.ndarray:
+    return (rows - rows.mean(axis=1, keepdims=True)) / (rows.std(axis=1, keepdims=True) + 1e-12)
 
 
 def file_name(model: Model) -> str:
