@@ -18,7 +18,9 @@ PHOTOS = Path(__file__).parents[1] / "demo" / "photos"
 WORDS = ("happy", "sad", "angry", "beach", "doctor")
 CANDIDATES = (*WORDS, "glad", "sorrow", "furious", "sand", "ocean", "nurse", "hospital", "bicycle", "cheese")
 
-SetOption = Annotated[Sequence[str], Parameter(name="--set", help="One setting, as stage.key=value.")]
+SetOption = Annotated[
+    Sequence[str], Parameter(name="--set", help="One setting, as stage.key=value.", show_default=False)
+]
 
 app = App(name="models", help="List the pretrained models, fetch them, or check that they work.")
 
@@ -69,7 +71,7 @@ def _chosen(
     from emocache.engine.settings import unknown
     from emocache.models.pretrained.known import MODELS
 
-    wanted = []
+    wanted: list[tuple[Pipeline, set[str]]] = []
     for name in names:
         if name not in MODELS:
             raise unknown("model", name, sorted(MODELS))
@@ -123,7 +125,7 @@ def check(
     Parameters
     ----------
     names
-        Models from `emocache models`. With none, those that --set names.
+        Models from `emocache models`. With none and no preset, the stages that --set names.
     preset
         Check all of this preset's models. The default is fast.
     """

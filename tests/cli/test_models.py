@@ -69,7 +69,7 @@ def test_check_shows_the_nearest_words_in_the_users_file(tmp_path, capsys):
     numbers = {"happy": "1 0", "glad": "0.8 0.6", "sad": "-1 0"}
     path = tmp_path / "own.txt"
     path.write_text("".join(f"{word} {own}{' 0' * 48}\n" for word, own in numbers.items()))
-    assert run(["models", "check", "glove", "--set", f"word_vectors.weights={path}"]) == 0
+    assert run(["models", "check", "--set", f"word_vectors.weights={path}", "glove"]) == 0
     assert re.search(r"happy +nearest of 13 words: glad 0.80", capsys.readouterr().out)
 
 
