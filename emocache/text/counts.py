@@ -4,6 +4,7 @@ Everything here counts the people that it is given, so give it the training peop
 """
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -99,6 +100,18 @@ def label_cooccurrence(
     return pa.table(columns, LABEL_COOCCURRENCE)
 
 
+class WordCounts(NamedTuple):
+    """All that caption graphs take from the training people."""
+
+    names: list[str]
+    labels: np.ndarray
+    """Words by labels."""
+    overall: np.ndarray
+    """How many people have each label."""
+    pairs: np.ndarray
+    """Three rows: word, other and count, sorted."""
+
+
 class Corpus:
     """Captions as arrays, with an element for each use of a word. A caption counts once a person."""
 
@@ -138,6 +151,11 @@ class Corpus:
         )
         counts = np.bincount(inverse, self._people_in_photo[self.photo[first]]).astype(np.int64)
         return pairs // len(self.names), pairs % len(self.names), counts
+
+    def counts(self, labels: Sequence[str], window: int) -> WordCounts:
+        by_photo = self.photo_labels(labels)
+        pairs = np.stack(self.word_pairs(window))
+        return WordCounts(self.names, self.word_labels(by_photo), by_photo.sum(axis=0), pairs)
 
 
 def word_emotion(words: Words, people: People, labels: Sequence[str]) -> pa.Table:

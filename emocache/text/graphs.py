@@ -22,7 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from emocache.errors import InputError
-from emocache.text.counts import Corpus, People, Words, divide
+from emocache.text.counts import Corpus, People, WordCounts, Words, divide
 from emocache.text.lexicon import Entry, neutral_entry
 from emocache.text.senticnet import MOODS, RELATED
 
@@ -61,10 +61,54 @@ class GraphBatch(NamedTuple):
     edge_counts: np.ndarray
 
 
+class Blocks(NamedTuple):
+    """Graphs before their edges are listed. `nodes` and `weights` have a row for each block."""
+
+    vocabulary: list[str]
+    sizes: np.ndarray
+    """How many blocks each photo has."""
+    nodes: np.ndarray
+    weights: np.ndarray
+    """Of the edge into each node but the word."""
+    left: np.ndarray
+    right: np.ndarray
+    """The blocks that each edge between words leaves (sorted) and enters."""
+    link_weights: np.ndarray
+
+
 def node_names(words: Iterable[str], lexicon: Mapping[str, Entry | None], labels: list[str]) -> list[str]:
     """Every name that a graph over these words can hold, sorted."""
     entries = _entries({*words, NO_WORD}, lexicon)
     return sorted({name for word, entry in entries.items() for name in _block_names(word, entry, labels)})
+
+
+def build_blocks(
+    words: Words,
+    lexicon: Mapping[str, Entry | None],
+    counts: WordCounts,
+    labels: list[str],
+    word_edges: str,
+    leave_out: np.ndarray | None = None,
+) -> Blocks:
+    """The graphs of any photos. `leave_out` is photos by labels: what each of them added to `counts`."""
+    if word_edges not in ("next", "all"):
+        raise InputError(f"word_edges is {word_edges!r}. Use 'next' or 'all'.")
+    # Words that the lexicon lacks get no nodes but still count, as in the table `word_word`.
+    corpus = Corpus(words, [])
+    known = _entries(corpus.names, lexicon)
+    photo, word, uses = _blocks(corpus, np.array([name in known for name in corpus.names], bool), len(words))
+    used, entry_of_block = np.unique(word, return_inverse=True)
+    names = [corpus.names[number] if number >= 0 else NO_WORD for number in used]
+    vocabulary, nodes, sentic_weights = _describe(names, _entries(names, lexicon), labels)
+
+    rows = {name: row for row, name in enumerate(counts.names)}
+    counted = np.array([*(rows.get(name, -1) for name in corpus.names), -1])[word]
+    own = np.zeros((len(word), len(labels)), np.int64) if leave_out is None else leave_out[photo]
+    weights = np.hstack([_emotion_weights(counts, counted, uses, own), sentic_weights[entry_of_block]])
+    sizes = np.bincount(photo, minlength=len(words))
+    left, right = _word_links(sizes, word_edges)
+    links = _link_weights(counts, counted[left], counted[right]).astype(np.float32)
+    return Blocks(vocabulary, sizes, nodes[entry_of_block], weights.astype(np.float32), left, right, links)
 
 
 def build_graphs(
@@ -81,41 +125,31 @@ def build_graphs(
     Weights are counted over `people`, and no graph's weights depend on its own photo's labels.
     `word_edges` joins each word to the next, or to every other word in both directions.
     """
-    if word_edges not in ("next", "all"):
-        raise InputError(f"word_edges is {word_edges!r}. Use 'next' or 'all'.")
-    known = _entries({word for caption in words.values() for word in caption}, lexicon)
-    # Words that the lexicon lacks get no nodes but still count, as in the table `word_word`.
     corpus = Corpus(words, people)
-    photo, word, uses = _blocks(corpus, np.array([name in known for name in corpus.names], bool), len(words))
-    used, entry_of_block = np.unique(word, return_inverse=True)
-    names = [corpus.names[number] if number >= 0 else NO_WORD for number in used]
-    vocabulary, nodes, sentic_weights = _describe(names, _entries(names, lexicon), labels)
+    counts, own = corpus.counts(labels, window), corpus.photo_labels(labels)
+    blocks = build_blocks(words, lexicon, counts, labels, word_edges, own)
+    kinds, source, target = block_layout(len(labels))
+    weights = np.ones((len(blocks.nodes), len(source)), np.float32)
+    weights[:, : len(kinds) - 1] = blocks.weights.reshape(-1, len(kinds) - 1)
 
-    kinds, source, target = _block_layout(len(labels))
-    weights = np.ones((len(word), len(source)), np.float32)
-    weights[:, : len(labels)] = _emotion_weights(corpus, labels, photo, word, uses)
-    weights[:, len(labels) : len(kinds) - 1] = sentic_weights[entry_of_block]
-
-    sizes = np.bincount(photo, minlength=len(words))
-    bounds = np.append(0, sizes.cumsum())
-    first_node = (_positions(sizes) * len(kinds)).astype(np.int32)
-    left, right = _word_links(sizes, word_edges)
+    bounds = np.append(0, blocks.sizes.cumsum())
+    first_node = (positions(blocks.sizes) * len(kinds)).astype(np.int32)
     node_bounds = bounds * len(kinds)
-    edge_bounds = bounds * len(source) + np.searchsorted(left, bounds)
-    link_places = bounds[photo[left] + 1] * len(source)
+    edge_bounds = bounds * len(source) + np.searchsorted(blocks.left, bounds)
+    link_places = bounds[1:].repeat(blocks.sizes)[blocks.left] * len(source)
 
     def edge_lists(within_blocks: np.ndarray, between_words: np.ndarray) -> pa.Array:
         return pa.ListArray.from_arrays(edge_bounds, np.insert(within_blocks, link_places, between_words))
 
     columns = {
         "image_id": list(words),
-        "nodes": pa.ListArray.from_arrays(node_bounds, nodes[entry_of_block].ravel()),
-        "kinds": pa.ListArray.from_arrays(node_bounds, np.tile(kinds, len(word))),
-        "source": edge_lists(first_node[:, None] + source, first_node[left]),
-        "target": edge_lists(first_node[:, None] + target, first_node[right]),
-        "weights": edge_lists(weights, _link_weights(corpus, window, word[left], word[right])),
+        "nodes": pa.ListArray.from_arrays(node_bounds, blocks.nodes.ravel()),
+        "kinds": pa.ListArray.from_arrays(node_bounds, np.tile(kinds, len(weights))),
+        "source": edge_lists(first_node[:, None] + source, first_node[blocks.left]),
+        "target": edge_lists(first_node[:, None] + target, first_node[blocks.right]),
+        "weights": edge_lists(weights, blocks.link_weights),
     }
-    return vocabulary, pa.table(columns, GRAPHS)
+    return blocks.vocabulary, pa.table(columns, GRAPHS)
 
 
 def flatten(graphs: pa.Table) -> GraphBatch:
@@ -146,7 +180,7 @@ def _block_names(word: str, entry: Entry, labels: list[str]) -> list[str]:
     return [word, *labels, *entry["moods"], *entry["related"], *entry["second_related"]]
 
 
-def _block_layout(label_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def block_layout(label_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A block's kinds, sources and targets: an edge into each node but the word, then the self-loops."""
     kinds = np.repeat(
         np.array(list(Kind), np.int8), [1, label_count, len(MOODS), len(RELATED), len(RELATED) ** 2]
@@ -186,42 +220,38 @@ def _blocks(corpus: Corpus, known: np.ndarray, photo_count: int) -> tuple[np.nda
     return photo[first[order]], word[first[order]], uses[order]
 
 
-def _emotion_weights(
-    corpus: Corpus, labels: list[str], photo: np.ndarray, word: np.ndarray, uses: np.ndarray
-) -> np.ndarray:
-    """Equation 1 over the people of other photos. Failing that, their overall shares; or equal shares."""
-    by_photo = corpus.photo_labels(labels)
-    by_word = np.pad(corpus.word_labels(by_photo), ((0, 1), (0, 0)))
-    counts = by_word[word] - (uses * (word >= 0))[:, None] * by_photo[photo]
-    unseen = ~counts.any(axis=1)
-    counts[unseen] = by_photo.sum(axis=0) - by_photo[photo[unseen]]
-    counts[~counts.any(axis=1)] = 1
-    return counts / counts.sum(axis=1, keepdims=True)
+def _emotion_weights(counts: WordCounts, word: np.ndarray, uses: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Equation 1, less each block's `own` labels. Failing that, the overall shares; or equal shares."""
+    shares = np.pad(counts.labels, ((0, 1), (0, 0)))[word] - (uses * (word >= 0))[:, None] * own
+    unseen = ~shares.any(axis=1)
+    shares[unseen] = counts.overall - own[unseen]
+    shares[~shares.any(axis=1)] = 1
+    return shares / shares.sum(axis=1, keepdims=True)
 
 
 def _word_links(sizes: np.ndarray, word_edges: str) -> tuple[np.ndarray, np.ndarray]:
     """The blocks that each edge between words leaves (sorted) and enters, given each photo's block count."""
-    position = _positions(sizes)
+    position = positions(sizes)
     if word_edges == "next":
         right = np.flatnonzero(position)
         return right - 1, right
     partners = sizes.repeat(sizes)
     left = np.arange(len(position)).repeat(partners)
-    right = left - position[left] + _positions(partners)
+    right = left - position[left] + positions(partners)
     return left[left != right], right[left != right]
 
 
-def _link_weights(corpus: Corpus, window: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The count of each pair as a share of all the pairs that its left word begins."""
-    word, other, counts = corpus.word_pairs(window)
-    if not len(counts):
+def _link_weights(counts: WordCounts, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The count of each pair as a share of all the pairs that its left word begins. Word -1 has none."""
+    word, other, times = counts.pairs
+    if not len(times):
         return np.zeros(len(left))
-    size = len(corpus.names)
+    size = len(counts.names) + 1
     pairs, wanted = word * size + other, left * size + right
     at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
-    return divide(counts[at] * (pairs[at] == wanted), np.bincount(word, counts, size)[left])
+    return divide(times[at] * (pairs[at] == wanted), np.bincount(word, times, size)[left])
 
 
-def _positions(sizes: np.ndarray) -> np.ndarray:
+def positions(sizes: np.ndarray) -> np.ndarray:
     """Each element's position in its group: sizes 2, 3 give 0, 1, 0, 1, 2."""
     return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
