@@ -45,6 +45,7 @@ def describe(stage: Stage, code: str | None) -> Variant:
         reads=list(stage.reads),
         model=stage.model.name if stage.model else None,
         identity=json.loads(text),
+        default=stage.default,
         **shape,
     )
 
@@ -145,7 +146,7 @@ class Pipeline:
     def select(self, names: Sequence[str] | None) -> list[str]:
         """The stages to run for `names`, which may be groups, with what those need."""
         if not names:
-            return [name for name in self.variants if name in self.stages]
+            names = [name for name, stage in self.stages.items() if stage.default]
         chosen = []
         for name in names:
             members = [v.name for v in self.variants.values() if name in (v.name, v.group)]

@@ -32,6 +32,7 @@ def status(root: Path) -> dict[str, Any]:
                 **{key: summaries[name][key] for key in ("bytes", "seconds", "devices")},
             }
             for name, variant in variants.items()
+            if variant.default or summaries[name]["bytes"]
         },
         "runs": sorted(path.parent.name for path in root.glob("runs/*/metrics.json")),
     }

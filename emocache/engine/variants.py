@@ -32,6 +32,8 @@ class Variant:
     model: str | None = None
     identity: Any = None
     """What the fingerprint was made from."""
+    default: bool = True
+    """False for a stage that runs only when it is named."""
 
     @property
     def folder(self) -> str:

@@ -42,6 +42,8 @@ class Stage:
     reads: Sequence[str] = ()
     """`TABLE.COLUMN` or an array's name; for row stages also `pixels`, `box`, `boxes` and `word`."""
     Settings: ClassVar[type[BaseModel]] = Settings
+    default: ClassVar[bool] = True
+    """Whether it runs when `--stages` is not given."""
 
     def __init__(self, config: Config, group: str) -> None:
         self.config = config

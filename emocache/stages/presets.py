@@ -5,6 +5,7 @@ from typing import Any
 from emocache.stages.caption import Caption
 from emocache.stages.contracts import Stage
 from emocache.stages.cooccurrence import Cooccurrence
+from emocache.stages.crops import Crops
 from emocache.stages.depth import Depth
 from emocache.stages.detect import Detect
 from emocache.stages.embed import Embed
@@ -27,6 +28,7 @@ STAGES: list[type[Stage]] = [
     WordVectors,
     Cooccurrence,
     Graph,
+    Crops,
 ]
 
 DEFAULT_PRESET = "fast"
