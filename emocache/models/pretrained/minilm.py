@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tokenizers import Tokenizer
 
-from emocache.models.pretrained import weights
+from emocache.models.pretrained import hub_files, weights
 from emocache.models.pretrained.records import Model
 from emocache.models.pretrained.runtime import Runtime, torch_network
 
 if TYPE_CHECKING:
     import torch
 
-_WIDTH = 384
 _TOKENS_A_BATCH = 256
 _AS_SPACES = str.maketrans("_/", "  ")
 
@@ -31,18 +30,20 @@ class MiniLm:
 
             return AutoModel.from_pretrained(folder, return_dict=False)
 
+        config = hub_files.config(folder)
+        self._width = config.get("hidden_size") or config["dim"]
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_TOKENS_A_BATCH)
         self._network = torch_network(build, replace(runtime, precision="exact"))
 
     def vectors(self, words: Sequence[str]) -> np.ndarray:
-        """One unit vector a word or phrase: float32, N×384."""
+        """One unit vector a word or phrase: float32, N×D."""
         tokens = [self._tokenizer.encode(word.translate(_AS_SPACES)).ids for word in words]
         by_length = defaultdict(list)
         for row, ids in enumerate(tokens):
             by_length[len(ids)].append(row)
-        vectors = np.empty((len(words), _WIDTH), np.float32)
+        vectors = np.empty((len(words), self._width), np.float32)
         for length, rows in by_length.items():
             size = _TOKENS_A_BATCH // length
             for start in range(0, len(rows), size):
