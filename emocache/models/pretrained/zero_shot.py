@@ -58,7 +58,7 @@ def _standardise(rows: np.ndarray) -> np.ndarray:
 
 def file_name(model: Model) -> str:
     """Names everything that the prompt vectors depend on, so that no stale file is ever read."""
-    phrases = [item.phrase for item in (*places.SCENES, *places.ATTRIBUTES)]
+    phrases = [scene.phrase for scene in places.SCENES] + [item.phrase for item in places.ATTRIBUTES]
     key = (model.source, model.revision, SCENE_TEMPLATES, ATTRIBUTE_TEMPLATES, phrases)
     return f"prompts-{xxhash.xxh3_64_hexdigest(repr(key).encode())}.safetensors"
 
