@@ -1,11 +1,14 @@
 """`embed`: a vector for each region of a photo."""
 
+from collections.abc import Sequence
+
 from PIL import Image
 
 from emocache.models.pretrained import weights
 from emocache.models.pretrained.records import Model
 from emocache.readers.photos import crop
 from emocache.stages.contracts import Config, Row, Stage
+from emocache.stages.face_box import SIDES
 from emocache.stages.network import ModelName, ModelSettings, NetworkStage, UserPath
 
 
@@ -33,7 +36,7 @@ class Context(Region):
 class Body(Region):
     name = "body"
     unit = "person"
-    reads = ("pixels", "box")
+    reads: Sequence[str] = ("pixels", "box")
     arrays = ("body",)
 
     def choose_model(self) -> Model:
@@ -44,6 +47,18 @@ class Body(Region):
 
     def picture(self, row: Row) -> Image.Image:
         return crop(row["pixels"], row["box"])
+
+
+class Face(Body):
+    name = "face"
+    reads = ("pixels", *(f"face_box.{side}" for side in SIDES))
+    arrays = ("face",)
+
+    def picture(self, row: Row) -> Image.Image:
+        """A detector's box cuts off the chin, the hair and the tilt of the head, so a margin is added."""
+        x1, y1, x2, y2 = (row[f"face_box.{side}"] for side in SIDES)
+        margin = (x2 - x1) // 4
+        return crop(row["pixels"], (x1 - margin, y1 - margin, x2 + margin, y2 + margin))
 
 
 class EmbedSettings(ModelSettings):
@@ -58,4 +73,4 @@ class Embed(Stage):
 
     @classmethod
     def expand(cls, config: Config) -> list[Stage]:
-        return [Context(config, cls.name), Body(config, cls.name)]
+        return [region(config, cls.name) for region in (Context, Body, Face)]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from emocache.stages.arrays import Arrays
 from emocache.stages.caption import Caption
 from emocache.stages.contracts import Stage
 from emocache.stages.cooccurrence import Cooccurrence
@@ -9,7 +10,9 @@ from emocache.stages.crops import Crops
 from emocache.stages.depth import Depth
 from emocache.stages.detect import Detect
 from emocache.stages.embed import Embed
+from emocache.stages.face_box import FaceBox
 from emocache.stages.graph import Graph
+from emocache.stages.label_vectors import LabelVectors
 from emocache.stages.lexicon import LexiconStage
 from emocache.stages.proximity import Proximity
 from emocache.stages.scene import Scene
@@ -18,7 +21,9 @@ from emocache.stages.words import Words
 
 STAGES: list[type[Stage]] = [
     Detect,
+    FaceBox,
     Embed,
+    LabelVectors,
     Scene,
     Depth,
     Proximity,
@@ -28,6 +33,7 @@ STAGES: list[type[Stage]] = [
     WordVectors,
     Cooccurrence,
     Graph,
+    Arrays,
     Crops,
 ]
 

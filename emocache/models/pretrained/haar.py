@@ -1,0 +1,92 @@
+"""Faces in people's boxes, by the Haar cascades that ship with OpenCV (Viola and Jones 2001)."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+Box = tuple[int, int, int, int]
+
+SEARCH_SIDE = 144
+"""A box's shorter side is scaled to this. With cascades of 20 pixels, a face is at least a seventh of it."""
+SMALLEST_FACE = 12
+"""In the photo's own pixels."""
+VOTES = 4
+"""How many overlapping windows must agree. Most false faces have fewer."""
+
+
+class Face(NamedTuple):
+    box: Box
+    votes: int
+
+
+def _centre(box: Sequence[int]) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def _holds(box: Sequence[int], face: Face) -> bool:
+    x, y = _centre(face.box)
+    return box[0] <= x <= box[2] and box[1] <= y <= box[3]
+
+
+def _fit(face: Face, box: Sequence[int]) -> float:
+    """Higher for a surer face, and for one that is central and high in the box, where a head would be."""
+    x, _ = _centre(face.box)
+    across = (x - _centre(box)[0]) / (box[2] - box[0])
+    down = (face.box[1] - box[1]) / (face.box[3] - face.box[1])
+    return math.log(face.votes) - 2 * abs(across) - abs(down - 0.3)
+
+
+def assign(found: Sequence[Sequence[Face]], boxes: Sequence[Sequence[int]]) -> list[Face | None]:
+    """One of each box's faces, or None. A face that was found in several boxes goes to the best fit."""
+    pairs = [(_fit(face, boxes[index]), index, face) for index, own in enumerate(found) for face in own]
+    chosen: dict[int, Face] = {}
+    for _, index, face in sorted(pairs, reverse=True):
+        taken = any(_holds(other.box, face) or _holds(face.box, other) for other in chosen.values())
+        if index not in chosen and not taken:
+            chosen[index] = face
+    return [chosen.get(index) for index in range(len(boxes))]
+
+
+class FaceFinder:
+    def __init__(self, threads: int) -> None:
+        cv2.setNumThreads(threads)
+        self._frontal, self._profile = (
+            cv2.CascadeClassifier(str(Path(cv2.__file__).with_name("data") / f"haarcascade_{name}.xml"))
+            for name in ("frontalface_alt2", "profileface")
+        )
+
+    def faces(self, photo: Image.Image, boxes: Sequence[Sequence[int]]) -> list[Face | None]:
+        """The face of the person in each box, if it can be seen."""
+        return assign([self._search(photo, box) for box in boxes], boxes)
+
+    def _search(self, photo: Image.Image, box: Sequence[int]) -> list[Face]:
+        """Only the top of a tall box is searched, and for profiles only if nobody faces the camera."""
+        x1, y1, x2, y2 = box
+        side = min(x2 - x1, y2 - y1)
+        if side < SMALLEST_FACE:
+            return []
+        margin = side // 10
+        left, top = max(x1 - margin, 0), max(y1 - margin, 0)
+        right, bottom = min(x2 + margin, photo.width), min(y2 + margin, y1 + side * 5 // 4, photo.height)
+        scale = min(SEARCH_SIDE / side, 20 / SMALLEST_FACE)
+        size = max(round((right - left) * scale), 1), max(round((bottom - top) * scale), 1)
+        grey = np.asarray(
+            photo.resize(size, Image.Resampling.BILINEAR, (left, top, right, bottom)).convert("L")
+        )
+        for cascade, mirrored in ((self._frontal, False), (self._profile, False), (self._profile, True)):
+            windows, votes = cascade.detectMultiScale2(grey[:, ::-1] if mirrored else grey, 1.15, VOTES - 1)
+            faces = []
+            for (x, y, width, height), count in zip(windows, votes, strict=True):
+                x = size[0] - x - width if mirrored else x
+                corners = np.array([x, y, x + width, y + height]) / scale + [left, top, left, top]
+                faces.append(
+                    Face(tuple(np.minimum(corners.round(), photo.size * 2).astype(int).tolist()), int(count))
+                )
+            if faces := [face for face in faces if _holds(box, face)]:
+                return faces
+        return []

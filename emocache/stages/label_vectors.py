@@ -1,0 +1,99 @@
+"""`label_vectors`: each label as the embed model reads it, in the space of the photos' vectors."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from emocache.errors import InputError
+from emocache.models.pretrained import hub_files, places, weights
+from emocache.models.pretrained.pins import pin_file
+from emocache.models.pretrained.records import Model
+from emocache.stages.contracts import Config, Row, Settings, Stage
+from emocache.stages.network import NetworkStage, UserPath
+
+NAMED = ("a photo of a person feeling {name}.", "a face that shows {name}.")
+DEFINED = ("a photo of a person who is {definition}.", "{name}: {definition}.")
+
+
+def shipped_definitions() -> dict[str, str]:
+    with (places.DATA / "emotions.tsv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    return {name: row["definition"] for row in rows for name in row["names"].split(",")}
+
+
+def own_definitions(path: Path) -> dict[str, str]:
+    try:
+        given = TypeAdapter(dict[str, str]).validate_json(path.read_bytes())
+    except (OSError, ValidationError) as error:
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error.strerror
+        raise InputError(
+            f'{path} cannot be read as definitions ({cause}). Write JSON such as {{"Awe": "in wonder"}}.'
+        ) from error
+    return {label.lower(): definition for label, definition in given.items()}
+
+
+def prompts(label: str, definitions: dict[str, str]) -> list[str]:
+    name, definition = label.replace("/", " or ").replace("_", " "), definitions.get(label.lower())
+    return [
+        own.format(name=name, definition=definition) for own in (NAMED + DEFINED if definition else NAMED)
+    ]
+
+
+class LabelVectorsSettings(Settings):
+    definitions: UserPath | None = None
+    """JSON from label to definition. It adds to the shipped ones, and replaces those of the same name."""
+
+
+class LabelVectors(NetworkStage):
+    name = "label_vectors"
+    kind = "embed"
+    unit = "word"
+    words = ("labels.label",)
+    reads = ("word",)
+    arrays = ("label_vectors",)
+    Settings = LabelVectorsSettings
+    row_bytes = 3300
+
+    def __init__(self, config: Config, group: str) -> None:
+        super().__init__(config, group)
+        self.seconds *= len(NAMED + DEFINED)
+
+    @classmethod
+    def expand(cls, config: Config) -> list[Stage]:
+        stage = cls(config, cls.name)
+        return [] if stage.model.network.startswith("resnet:") else [stage]
+
+    def choose_model(self) -> Model:
+        embed = self.config.settings["embed"]
+        return weights.resolve(embed.model, self.kind, self.config.pins, embed.weights)
+
+    def identity(self) -> Any:
+        file = self.settings.definitions
+        own = file and pin_file(file, self.config.pins)
+        if file and not own:
+            raise InputError(f"{file} does not exist.")
+        return {"model": self.model.identity(), "definitions": own}
+
+    def _definitions(self) -> dict[str, str]:
+        file = self.settings.definitions
+        return shipped_definitions() | (own_definitions(file) if file else {})
+
+    def check(self) -> None:
+        self._definitions()
+        super().check()
+
+    def load(self) -> None:
+        self.definitions = self._definitions()
+        self.reads_text = "text_config" in hub_files.config(weights.fetch(self.model))
+        if self.reads_text:
+            super().load()
+
+    def compute(self, batch: list[Row]) -> list[Row | None]:
+        """The rows are empty for a Hugging Face model that turns out to read no text."""
+        if not self.reads_text:
+            return [None] * len(batch)
+        means = [self.network.embed_texts(prompts(row["word"], self.definitions)).mean(0) for row in batch]
+        return [{self.name: mean / np.linalg.norm(mean)} for mean in means]
