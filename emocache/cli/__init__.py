@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from emocache.cli import demo, evaluate, models, predict, preprocess, serve, store, train
+from emocache.cli import demo, evaluate, models, predict, preprocess, reproduce, serve, store, train
 from emocache.errors import EmocacheError, InputError, explain
 
 INTERRUPTED = 130
@@ -25,6 +25,7 @@ for order, command in enumerate(
         train.train,
         evaluate.evaluate,
         predict.predict,
+        reproduce.reproduce,
         store.verify,
         store.gc,
         serve.serve,

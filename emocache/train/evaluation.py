@@ -57,7 +57,7 @@ def _score(run: Run, trained: Trained, split: str, home: Store, other: Store | N
 
 def _notes(scored: Scored, split: str, home: Store) -> list[str]:
     people = scored.people
-    notes = [scored.changed] if scored.changed else []
+    notes = [*scored.trained.recipe.remarks, *([scored.changed] if scored.changed else [])]
     try:
         if seen := people.sharing_pictures(scored.run.generation(home.root)).sum():
             notes.append(f"{seen:,} of the people scored are in a picture of the run's training split.")

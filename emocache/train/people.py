@@ -107,7 +107,7 @@ class Task:
     vad_spread: list[float]
     """The standard deviation of all three, or 1 where there is none."""
     shapes: dict[str, list[int]]
-    """Of one person's row in each array."""
+    """Of one row in each array that the recipe reads."""
 
     @classmethod
     def of(cls, people: People, arrays: Sequence[str], single_label: bool | None) -> "Task":

@@ -14,13 +14,13 @@ from emocache.models.trainable.losses import cross_entropy, masked_mean, vad_los
 from emocache.train.people import Batch, People, Task
 
 
-def _split_names(value: Any) -> Any:
+def split_names(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     return list(dict.fromkeys(name.strip() for name in value.split(",") if name.strip()))
 
 
-Names = Annotated[list[str], BeforeValidator(_split_names)]
+Names = Annotated[list[str], BeforeValidator(split_names)]
 """A setting that is written as `a,b`."""
 
 
@@ -51,6 +51,10 @@ class Recipe:
     """Arrays that come with `NAME_mask`, and as zeros where they are missing."""
     tables: Sequence[str] = ()
     """What else `initialise` and `feed` read from the store. It joins the run's lineage."""
+    consults: Sequence[str] = ()
+    """Tables that only `initialise` reads, and that new photos therefore do not need."""
+    remarks: Sequence[str] = ()
+    """Said beside every result."""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings

@@ -37,7 +37,7 @@ class Training:
 
     def __init__(self, recipe: Recipe, store: Store, folds: int | None, seed: int, device: str) -> None:
         self.recipe, self.store, self.seed, self.device = recipe, store, seed, device
-        for name in recipe.tables:
+        for name in (*recipe.tables, *recipe.consults):
             store.arrow(name)
         self.people = recipe.people(store, "train", store.labels).annotated()
         if not len(self.people):
@@ -52,10 +52,13 @@ class Training:
         self.fold = self.people.folds(folds, seed) if folds else None
 
     def _task(self, people: People, single_label: bool | None) -> Task:
-        return Task.of(people, [*self.recipe.arrays, *self.recipe.optional], single_label)
+        task = Task.of(people, [*self.recipe.arrays, *self.recipe.optional], single_label)
+        others = [name for name in self.recipe.tables if name in self.store.arrays]
+        task.shapes.update({name: list(self.store.array(name, []).shape[1:]) for name in others})
+        return task
 
     def notes(self) -> list[str]:
-        notes = []
+        notes = list(self.recipe.remarks)
         if lacking := self.people.dataset.annotated - len(self.people):
             notes.append(f"{lacking:,} training people lack an input or an annotation, and are left out.")
         if self.shared:

@@ -62,7 +62,7 @@ class Probe(nn.Module):
             solution = ridge(mask).solve(targets, penalty)
             prevalence = (targets.sum(0) + 0.5) / (len(targets) + 1)
             slope, offset = calibrate(solution.held_out, targets[solution.rows], prevalence, single_label)
-            self.label_weight.data = solution.weight * slope[:, None]
+            self.label_weight.data.copy_(solution.weight * slope[:, None])
             self.label_bias.data = solution.bias * slope + offset
             penalties["label_penalty"] = solution.penalty
         for mask in batch["vad_mask"].T.unique(dim=0):

@@ -8,10 +8,14 @@ from emocache.engine.settings import checked, unknown
 from emocache.errors import InputError
 from emocache.stages.own import named_subclasses
 from emocache.train.recipe import Recipe
+from emocache.train.recipes.context_gin import ContextGin
+from emocache.train.recipes.fb_er import FbEr
 from emocache.train.recipes.linear import Linear
 
 RECIPES: list[type[Recipe]] = [
     Linear,
+    FbEr,
+    ContextGin,
 ]
 
 
@@ -23,7 +27,7 @@ def _own_recipes(path: Path) -> list[type[Recipe]]:
     return recipes
 
 
-def _assigned(assignments: Sequence[str], recipe: str) -> dict[str, str]:
+def assigned(assignments: Sequence[str], recipe: str) -> dict[str, str]:
     values = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -39,5 +43,5 @@ def make_recipe(name: str, settings: Mapping[str, Any] | Sequence[str], file: st
     if name not in recipes:
         hint = "" if file else " A recipe of your own needs --recipe-file."
         raise InputError(f"{unknown('recipe', name, list(recipes))}{hint}")
-    values = settings if isinstance(settings, Mapping) else _assigned(settings, name)
+    values = settings if isinstance(settings, Mapping) else assigned(settings, name)
     return recipes[name](checked(name, recipes[name].Settings, values))

@@ -1,0 +1,74 @@
+"""`emocache reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from emocache.cli.evaluate import RecipeFileOption, RunsOption
+from emocache.cli.options import DeviceOption, JsonOption, StoreOption
+from emocache.cli.output import print_json, print_table, progress_bars, remark
+from emocache.engine.request import DEFAULT_STORE
+
+
+def reproduce(
+    paper: str,
+    /,
+    *,
+    store: StoreOption = DEFAULT_STORE,
+    seeds: int = 3,
+    settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    only: str | None = None,
+    folds: int | None = None,
+    splits: str = "val,test",
+    out: Path | None = None,
+    runs: RunsOption = None,
+    recipe_file: RecipeFileOption = None,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
+    """Run a paper's tables, or a grid of your own, over several seeds. Run it again to resume.
+
+    Parameters
+    ----------
+    paper
+        feng-wei-2024, de-lima-costa-2023, or a .toml file with your own grid.
+    seeds
+        How many times each row is trained.
+    settings
+        A setting for every row that does not have its own, as key=value.
+    only
+        Keep the rows whose table or name holds this text.
+    folds
+        Also cross-validate, in this many folds of the training people.
+    splits
+        What to score. Leave test out while you choose settings.
+    out
+        The folder for the CSV and LaTeX files. By default that of the runs.
+    """
+    from emocache.train import tables
+    from emocache.train.recipe import split_names
+    from emocache.train.reproduce import reproduce as run_grid
+
+    with progress_bars() as progress:
+        result = run_grid(
+            paper,
+            store,
+            seeds=seeds,
+            settings=settings or (),
+            only=only,
+            folds=folds,
+            splits=split_names(splits),
+            out=out,
+            device=device,
+            runs=runs,
+            recipe_file=recipe_file,
+            progress=progress,
+            remark=remark,
+        )
+    if as_json:
+        print_json(result)
+        return
+    print(f"{result['title']}: mean ± deviation over {seeds} seeds" if seeds > 1 else result["title"])
+    print_table(*tables.readable(result))
+    print(*result["notes"], f"Wrote {result['csv']} and {result['latex']}", sep="\n")

@@ -1,0 +1,34 @@
+"""What a trained model costs for one person, apart from the stages that make its inputs."""
+
+import time
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from emocache.train.loop import Trained
+from emocache.train.people import People
+from emocache.train.predictions import to_device
+
+SAMPLE = 16
+
+
+@torch.no_grad()
+def cost(trained: Trained, people: People) -> dict[str, float]:
+    """Over a sample of `people`, one at a time. A multiplication and an addition are two operations."""
+    model, sample = trained.model.eval(), people.take(np.arange(0, len(people), 1 + len(people) // SAMPLE))
+    feed = trained.recipe.feed(model, sample, training=False)
+    batches = [to_device(feed(np.array([at])), trained.device) for at in range(len(sample))]
+    with FlopCounterMode(display=False) as counter:  # which also warms the model up
+        for batch in batches:
+            model(batch)
+    seconds = []
+    for batch in batches:
+        start = time.perf_counter()
+        model(batch)["labels"].cpu()
+        seconds.append(time.perf_counter() - start)
+    return {
+        "parameters": sum(own.numel() for own in model.parameters()),
+        "flops": round(counter.get_total_flops() / len(batches)),
+        "latency_ms": 1000 * float(np.median(seconds)),
+    }

@@ -1,0 +1,97 @@
+"""A grid: rows of settings to train and compare, read from TOML. Each paper's tables are one."""
+
+import itertools
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from emocache.api import Store
+from emocache.engine.settings import unknown
+from emocache.engine.variants import remembered
+from emocache.errors import InputError
+
+PAPERS = {path.stem: path for path in sorted(Path(__file__).with_name("papers").glob("*.toml"))}
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Row(_Strict):
+    name: str = ""
+    table: str = ""
+    recipe: str | None = None
+    settings: dict[str, Any] = {}
+    published: dict[str, float] = {}
+    needs: str | None = None
+    """Why the row is only quoted, and not trained."""
+
+
+class Protocol(_Strict):
+    """What a paper's figures were measured on."""
+
+    data: str
+    people: dict[str, int]
+    models: dict[str, list[str]] = {}
+    """For each stage, the models that count as the paper's."""
+    settings: dict[str, Any] = {}
+    """Those that the paper needs and that are too costly to be on unasked."""
+
+    def differences(self, store: Store, stages: set[str], people: Mapping[str, int]) -> list[str]:
+        """How runs on these `stages` and `people` of `store` differ. Converters lose up to 3% of a set."""
+        found = []
+        if any(abs(people.get(split, count) - count) > 0.03 * count for split, count in self.people.items()):
+            ours, theirs = (
+                ", ".join(f"{n:,} {split}" for split, n in own.items()) for own in (people, self.people)
+            )
+            found.append(f"the people are {ours}, where all of {self.data} has {theirs}")
+        for stage, variant in remembered(store.manifest).items():
+            if stage in stages and stage in self.models and variant.model not in self.models[stage]:
+                found.append(f"{stage} is from {variant.model or 'a file'}, not {self.models[stage][0]}")
+        return found
+
+
+class Grid(_Strict):
+    title: str = ""
+    recipe: str
+    settings: dict[str, Any] = {}
+    rows: list[Row] = Field([Row()], min_length=1)
+    sweep: dict[str, list[Any]] = {}
+    """Each row is repeated for every combination of these values."""
+    protocol: Protocol | None = None
+    notes: list[str] = []
+
+    def expanded(self, overrides: Mapping[str, Any]) -> list[Row]:
+        """Rows with a name, a recipe and all their settings. A row's own beat `overrides`."""
+        rows = []
+        for row, values in itertools.product(self.rows, itertools.product(*self.sweep.values())):
+            swept = dict(zip(self.sweep, values, strict=True))
+            shown = swept if row.name else row.settings | swept
+            recipe = row.recipe or self.recipe
+            name = " ".join([row.name, *(f"{key}={value}" for key, value in shown.items())]).strip()
+            shared = self.settings if recipe == self.recipe else {}
+            settings = shared | dict(overrides) | row.settings | swept
+            rows.append(
+                row.model_copy(update={"name": name or recipe, "recipe": recipe, "settings": settings})
+            )
+        return rows
+
+
+def read_grid(name: str | Path) -> Grid:
+    """A paper by author and year, or a user's TOML file."""
+    path = PAPERS.get(str(name), Path(name))
+    if path.suffix != ".toml":
+        raise InputError(f"{unknown('paper', str(name), list(PAPERS))} A grid of your own is a .toml file.")
+    try:
+        grid = Grid.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as TOML: {error}") from error
+    if empty := [key for key, values in grid.sweep.items() if not values]:
+        raise InputError(f"{path}: sweep.{empty[0]} has no values. List some, or remove it.")
+    return grid

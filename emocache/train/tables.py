@@ -1,0 +1,87 @@
+"""A grid's results as a table: to read, as CSV and as LaTeX."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+Result = dict[str, Any]
+_TITLES = {
+    "map": "mAP",
+    "accuracy": "accuracy",
+    "jaccard": "Jaccard",
+    "vad_error": "VAD error",
+    "parameters": "parameters",
+    "flops": "FLOPs",
+    "latency_ms": "ms",
+}
+_COSTS = ("parameters", "flops", "latency_ms")
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
+
+
+def _figure(key: str, value: float) -> str:
+    if key not in ("parameters", "flops"):
+        return f"{value:.2f}"
+    size, unit = next((own for own in ((1e9, " G"), (1e6, " M"), (1e3, " k")) if value >= own[0]), (1, ""))
+    return f"{value / size:.3g}{unit}"
+
+
+def _cell(row: Result, source: str, key: str) -> str:
+    if source in ("published", ""):
+        value = (row[source] if source else row).get(key)
+        return "" if value is None else _figure(key, value)
+    if not (score := row.get("scores", {}).get(source, {}).get(key)):
+        return ""
+    deviation = "" if score["deviation"] is None else f" ± {score['deviation']:.2f}"
+    return _figure(key, score["mean"]) + deviation
+
+
+def readable(result: Result) -> tuple[list[str], list[list[str]]]:
+    """A header and lines of text. Each of the paper's tables opens with a line that holds only its name."""
+    rows = result["rows"]
+    quoted = {key for row in rows for key in row["published"]}
+    keys = [key for key in _TITLES if not quoted or key in quoted or key in _COSTS]
+    sources = ("folds", "val", "train", "test", "", "published")
+    columns = [
+        (source, key) for key in keys for source in sources if any(_cell(row, source, key) for row in rows)
+    ]
+    lines, table = [], ""
+    for row in rows:
+        if table != (table := row["table"]):
+            lines.append([table, *[""] * len(columns)])
+        lines.append([("  " if table else "") + row["name"], *(_cell(row, *column) for column in columns)])
+    return ["", *(f"{source} {_TITLES[key]}".strip() for source, key in columns)], lines
+
+
+def as_csv(result: Result) -> str:
+    """Numbers in full, and on each line whether they can be compared with the published."""
+    lines = []
+    for row in result["rows"]:
+        line = {key: row[key] for key in ("table", "name", "recipe")} | {"seeds": len(row.get("runs", ()))}
+        for split, scores in row.get("scores", {}).items():
+            for key, own in scores.items():
+                line |= {f"{split}_{key}": own["mean"], f"{split}_{key}_deviation": own["deviation"]}
+        line |= {f"{split}_people": count for split, count in row.get("people", {}).items()}
+        line |= {key: row.get(key) for key in (*_COSTS, "device")}
+        line |= {f"published_{key}": value for key, value in row["published"].items()}
+        lines.append(line | {"comparable": result["comparable"], "runs": " ".join(row.get("runs", ()))})
+    return pd.DataFrame(lines).convert_dtypes().to_csv(index=False)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\~^±&%$#_{}]", lambda found: _LATEX.get(found[0], "\\" + found[0]), text)
+
+
+def as_latex(result: Result) -> str:
+    """For the booktabs package. The notes are in the caption, so that they travel with the figures."""
+    header, lines = readable(result)
+    first, *rest = (
+        " & ".join(map(_escaped, line)).replace("  ", r"\quad ", line[0].startswith("  ")) + r" \\"
+        for line in (header, *lines)
+    )
+    caption = " ".join(
+        [f"{result['title']}: mean and deviation over {result['seeds']} seeds.", *result["notes"]]
+    )
+    tabular = [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule", first, r"\midrule", *rest]
+    opening = [r"\begin{table}", rf"\caption{{{_escaped(caption)}}}"]
+    return "\n".join([*opening, *tabular, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
