@@ -29,7 +29,7 @@ COST_NOTE = (
 
 def _spread(results: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, float | None]]:
     """Each defined score's mean and sample deviation over the seeds."""
-    values = {name: [own.get(name) for own in results] for name in SCORES}
+    values: dict[str, list] = {name: [own.get(name) for own in results] for name in SCORES}
     return {
         name: {"mean": float(np.mean(own)), "deviation": float(np.std(own, ddof=1)) if own[1:] else None}
         for name, own in values.items()

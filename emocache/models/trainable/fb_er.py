@@ -140,7 +140,7 @@ class FbErNetwork(nn.Module):
         )
         self.core = CoreRegion(widths["body"]) if cr_unit and "body" in widths else None
         self.depth = depth_branch() if "depth" in widths else None
-        alone = {"mixed": self.standards, "feature": (), "decision": widths}[fusion]
+        alone = {"mixed": list(self.standards), "feature": [], "decision": list(widths)}[fusion]
         self.decisions = [[name] for name in alone] + ([] if fusion == "decision" else [list(widths)])
         self.adjust = nn.ModuleList(
             nn.Linear(sum(widths[name] for name in names), width) for names in self.decisions

@@ -1,13 +1,13 @@
 """A linear probe on any arrays, with a head for labels and one for VAD."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from emocache.models.trainable.calibration import calibrate
-from emocache.models.trainable.ridge import Ridge
+from emocache.models.trainable.ridge import Ridge, Solution
 
 
 class Probe(nn.Module):
@@ -45,7 +45,12 @@ class Probe(nn.Module):
         return inputs.mul_(self.scale)
 
     def fit(
-        self, batch: Mapping[str, Tensor], groups: Tensor, single_label: bool, penalty: float | None
+        self,
+        batch: Mapping[str, Tensor],
+        groups: Tensor,
+        single_label: bool,
+        penalty: float | None,
+        refine: Callable[[Solution, Tensor], Solution] = lambda solution, _: solution,
     ) -> dict[str, float]:
         """Set both heads by ridge regression on the annotated rows. Returns the penalties used."""
         inputs = self._standardise(batch)
@@ -59,7 +64,7 @@ class Probe(nn.Module):
         penalties = {}
         if len(self.label_bias) and (mask := batch["labels_mask"]).any():
             targets = batch["labels"][mask]
-            solution = ridge(mask).solve(targets, penalty)
+            solution = refine(ridge(mask).solve(targets, penalty), targets)
             prevalence = (targets.sum(0) + 0.5) / (len(targets) + 1)
             slope, offset = calibrate(solution.held_out, targets[solution.rows], prevalence, single_label)
             self.label_weight.data.copy_(solution.weight * slope[:, None])

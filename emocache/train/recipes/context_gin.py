@@ -13,6 +13,7 @@ from torch.nn import functional
 from emocache.api import Store
 from emocache.models.trainable.gin import GraphNetwork, Pooling
 from emocache.models.trainable.losses import masked_mean, vad_loss
+from emocache.models.trainable.sharing import share
 from emocache.train.people import Batch, People, Task
 from emocache.train.recipes.caption_graphs import CaptionGraphs, KeptCounts, corpus_of
 from emocache.train.recipes.published import PublishedRecipe, PublishedSettings
@@ -55,6 +56,7 @@ class ContextGinSettings(PublishedSettings):
     label_weights: Literal["counts", "shares", "equal"] = "shares"
     label_weight: float = Field(1.0, ge=0)
     vad_loss: Literal["scaled", "smooth-l1", "squared"] = "scaled"
+    learning_rate: float = Field(3e-4, gt=0)
     epochs: int = Field(8, ge=0)
     patience: int = Field(3, ge=1)
 
@@ -108,7 +110,8 @@ class ContextGin(PublishedRecipe):
         pooled = torch.cat([graphs.take(part).pool_inputs(own.pooling) for part in parts])
         batch = training.batch(np.arange(len(training))) | {"pooled": pooled[graphs.graph]}
         assert model.network.probe
-        return model.network.probe.fit(batch, torch.from_numpy(training.groups), task.single_label, None)
+        groups = torch.from_numpy(training.groups)
+        return model.network.probe.fit(batch, groups, task.single_label, None, share)
 
     def _graphs(self, model: Model, people: People, training: bool) -> CaptionGraphs:
         own = self.settings

@@ -1,5 +1,6 @@
 """`fb-er`: body, background and depth branches under a graph of the labels (Feng and Wei 2024)."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,6 +15,7 @@ from emocache.models.pretrained.runtime import Runtime
 from emocache.models.trainable import fb_er
 from emocache.models.trainable.losses import focal_loss, masked_mean
 from emocache.models.trainable.probe import Probe
+from emocache.models.trainable.sharing import share
 from emocache.stages.network import ModelName, UserPath
 from emocache.text.counts import label_adjacency, label_similarity
 from emocache.train.people import Batch, People, Task
@@ -92,7 +94,7 @@ class FbEr(PublishedRecipe):
                 "fb-er learns labels, and no training person has one. For VAD alone, use linear."
             )
         widths = {name: task.shapes[name][0] for name in self.arrays if name in ("body", "context")}
-        trunks = {}
+        trunks: dict[str, nn.Module] = {}
         if self.tuned:
             from emocache.models.pretrained import resnet
 
@@ -146,11 +148,14 @@ class FbEr(PublishedRecipe):
             inverse = torch.linalg.pinv(model.classifier(), rtol=1e-4)
         targets = {name: torch.from_numpy(values) for name, values in training.targets.items()}
         batch = features | targets | {"vad_mask": torch.zeros_like(targets["vad_mask"])}
+        graph = model.classifier.matrices.sum(0) if isinstance(model.classifier, fb_er.LabelGraph) else None
+        refine = partial(share, graph=graph)
         for names, adjust in zip(model.decisions, model.adjust, strict=True):
+            assert isinstance(adjust, nn.Linear)
             if not (shapes := {name: [model.widths[name]] for name in names if name in features}):
                 continue
             probe = Probe(shapes, len(task.labels))
-            probe.fit(batch, torch.from_numpy(training.groups), task.single_label, None)
+            probe.fit(batch, torch.from_numpy(training.groups), task.single_label, None, refine)
             weight = probe.label_weight.data * probe.scale
             adjust.weight.data.zero_()[:, : weight.shape[1]] = inverse @ weight
             adjust.bias.data = inverse @ (probe.label_bias.data - weight @ probe.mean)
