@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 from pycocoevalcap.cider.cider import Cider
 
-from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import Runtime
 
 

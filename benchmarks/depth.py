@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 from scipy.stats import spearmanr
 
-from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import Runtime
 from emocache.readers.photos import decode
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.places import SCENES
-from emocache.models.pretrained.records import MODELS
 from emocache.models.pretrained.runtime import Runtime
 from emocache.models.pretrained.zero_shot import ZeroShotScenes
 from emocache.readers.photos import decode

@@ -26,7 +26,7 @@ from emocache import home
 from emocache.models.pretrained import dino_network as network
 from emocache.models.pretrained import pixels, weights
 from emocache.models.pretrained.dino_depth import HEAD
-from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.known import MODELS
 from emocache.readers.photos import decode
 
 MODEL = MODELS["dinov2-depth"]

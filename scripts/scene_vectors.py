@@ -4,7 +4,7 @@ import argparse
 import os
 
 from emocache.models.pretrained import places, zero_shot
-from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import Runtime
 
 

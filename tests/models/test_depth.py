@@ -4,7 +4,7 @@ from PIL import Image, ImageOps
 from scipy.stats import spearmanr
 
 from emocache.models.pretrained.dino_depth import HEAD
-from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import Runtime
 from tests.models.photos import shipped_photos, unseen_photos
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from emocache.models.pretrained import weights
-from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import Runtime
 
 WORDS = ["dog", "puppy", "invoice", "Doubt/Confusion", "ice_cream", "disquietment", "", "long " * 600]

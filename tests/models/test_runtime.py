@@ -10,7 +10,7 @@ from torch import nn
 
 from emocache.errors import InputError
 from emocache.models.pretrained import runtime
-from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import Runtime, compile_module, resolve_device
 
 MODEL = replace(MODELS["minilm"], source="tests/small")

@@ -8,8 +8,8 @@ from safetensors.numpy import load_file
 
 from emocache.errors import InputError
 from emocache.models.pretrained import places, zero_shot
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.places import ATTRIBUTES, SCENES
-from emocache.models.pretrained.records import MODELS
 from emocache.models.pretrained.runtime import Runtime
 from emocache.models.pretrained.siglip import Siglip, unit_length
 from emocache.models.pretrained.zero_shot import ZeroShotScenes
@@ -83,7 +83,7 @@ def test_real_photos_are_recognised(scenes, siglip):
 
 def test_the_shipped_vectors_are_those_of_the_prompts(siglip):
     shipped = load_file(places.DATA / zero_shot.file_name(MODEL))["scenes"][-1]
-    prompts = [template.format(SCENES[-1].phrase) for template in zero_shot.SCENE_TEMPLATES]
+    prompts = [template.format(SCENES[-1]) for template in zero_shot.SCENE_TEMPLATES]
     np.testing.assert_allclose(shipped, unit_length(siglip.embed_texts(prompts).mean(axis=0)), atol=1e-3)
 
 

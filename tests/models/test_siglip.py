@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import Runtime
 from tests.models.photos import shipped_photos, unseen_photos
 

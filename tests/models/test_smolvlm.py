@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from emocache.models.pretrained import pixels, sentences, smolvlm, weights
-from emocache.models.pretrained.records import MODELS
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import Runtime
 
 MODEL = MODELS["smolvlm-256m"]

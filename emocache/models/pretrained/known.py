@@ -3,9 +3,52 @@
 from dataclasses import replace
 
 from emocache.models.pretrained.records import IMAGENET_MEAN, IMAGENET_STD, File, Kind, Model, Preprocessing
-from emocache.models.pretrained.records import MODELS as FAST
 
-_FAST = list(FAST.values())
+_FAST = [
+    Model(
+        name="siglip2-base",
+        kind="embed",
+        network="siglip:Siglip",
+        source="google/siglip2-base-patch16-224",
+        revision="75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        licence="Apache-2.0",
+        megabytes=1540,
+        seconds=0.1,
+        preprocessing=Preprocessing((224, 224)),
+    ),
+    Model(
+        name="dinov2-depth",
+        kind="depth",
+        network="dino_depth:DinoDepth",
+        source="facebook/dinov2-small",
+        revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        licence="Apache-2.0; head non-commercial",
+        megabytes=88,
+        seconds=0.06,
+        preprocessing=Preprocessing((224, 224), "bicubic", IMAGENET_MEAN, IMAGENET_STD),
+    ),
+    Model(
+        name="smolvlm-256m",
+        kind="caption",
+        network="smolvlm:SmolVlm",
+        source="HuggingFaceTB/SmolVLM-256M-Instruct",
+        revision="d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+        licence="Apache-2.0",
+        megabytes=518,
+        seconds=0.6,
+        preprocessing=Preprocessing((384, 384), "lanczos"),
+    ),
+    Model(
+        name="minilm",
+        kind="word_vectors",
+        network="minilm:MiniLm",
+        source="sentence-transformers/all-MiniLM-L6-v2",
+        revision="1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        licence="Apache-2.0",
+        megabytes=92,
+        seconds=0.002,
+    ),
+]
 
 _PLACES = "http://places2.csail.mit.edu/models_places365"
 _PLACES_STANDARD = Model(

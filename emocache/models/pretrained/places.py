@@ -19,6 +19,13 @@ class Scene:
     name: str
     indoor: bool
     phrase: str
+    looks: str
+    """What a photo of it typically shows."""
+
+    @property
+    def words(self) -> str:
+        """The name in plain words: `diner/outdoor` is "outdoor diner"."""
+        return " ".join(reversed(self.name.replace("_", " ").split("/")))
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,9 @@ def _rows(name: str) -> list[dict[str, str]]:
     return list(csv.DictReader((DATA / name).read_text("utf-8").splitlines(), delimiter="\t"))
 
 
-SCENES = tuple(Scene(row["name"], row["setting"] == "indoor", row["phrase"]) for row in _rows("scenes.tsv"))
+SCENES = tuple(
+    Scene(row["name"], row["setting"] == "indoor", row["phrase"], row["looks"]) for row in _rows("scenes.tsv")
+)
 ATTRIBUTES = tuple(Attribute(**row) for row in _rows("attributes.tsv"))
 
 

@@ -15,8 +15,19 @@ from emocache.models.pretrained.records import Model
 from emocache.models.pretrained.runtime import Runtime
 from emocache.models.pretrained.siglip import Siglip, unit_length
 
-SCENE_TEMPLATES = ("this is a photo of {}.", "{}", "a low resolution photo of {}.")
-ATTRIBUTE_TEMPLATES = ("this is a photo of {}.",)
+SCENE_TEMPLATES = (
+    "{0.phrase}",
+    "{0.words}",
+    "a low resolution photo of {0.phrase}.",
+    "a photo of {0.phrase}, {0.looks}.",
+    "a photo of {0.phrase}, a type of place.",
+    "a snapshot taken at {0.phrase}.",
+)
+ATTRIBUTE_TEMPLATES = ("this is a photo of {0.phrase}.",)
+
+_GENERALITY = 0.2
+"""Narrow classes crowd out the broad ones that they belong to, such as `restaurant`. So a class gains this
+share of its likeness to the mean of all prompts."""
 
 _LOGIT_SCALE = 100
 """From cosines to logits. Close to the scale that SigLIP learns; it changes no ranking."""
@@ -39,7 +50,7 @@ class ZeroShotScenes:
                 f"Scenes from {self._name} need vectors of {self._scenes.shape[1]} numbers, not an array "
                 f"of shape {vectors.shape}. Use the same model for the photo vectors and the scenes."
             )
-        logits = _LOGIT_SCALE * _dots(vectors, self._scenes)
+        logits = _LOGIT_SCALE * _dots(vectors + _GENERALITY * self._scenes.mean(axis=0), self._scenes)
         # Alone, the prompts find the same few activities in any photo with a person in it.
         # What is typical of the photo's likely scenes counts as much, and brings the setting in.
         seen = _dots(vectors, self._attributes)
@@ -58,8 +69,14 @@ def _standardise(rows: np.ndarray) -> np.ndarray:
 
 def file_name(model: Model) -> str:
     """Names everything that the prompt vectors depend on, so that no stale file is ever read."""
-    phrases = [scene.phrase for scene in places.SCENES] + [item.phrase for item in places.ATTRIBUTES]
-    key = (model.source, model.revision, SCENE_TEMPLATES, ATTRIBUTE_TEMPLATES, phrases)
+    key = (
+        model.source,
+        model.revision,
+        SCENE_TEMPLATES,
+        ATTRIBUTE_TEMPLATES,
+        places.SCENES,
+        places.ATTRIBUTES,
+    )
     return f"prompts-{xxhash.xxh3_64_hexdigest(repr(key).encode())}.safetensors"
 
 
@@ -77,7 +94,7 @@ def write_prompt_vectors(model: Model, runtime: Runtime, path: Path) -> None:
 def _mean_over_templates(
     network: Siglip, templates: Sequence[str], items: Sequence[places.Scene | places.Attribute]
 ) -> np.ndarray:
-    each = [network.embed_texts([template.format(item.phrase) for item in items]) for template in templates]
+    each = [network.embed_texts([template.format(item) for item in items]) for template in templates]
     return unit_length(np.mean(each, axis=0)).astype(np.float16)
 
 
