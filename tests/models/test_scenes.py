@@ -99,7 +99,7 @@ def test_another_revision_embeds_its_prompts_once(monkeypatch, tmp_path):
     for _ in range(2):
         (found,) = ZeroShotScenes(replace(MODEL, revision="other"), Runtime()).describe(random_vectors(1, 32))
         assert found["categories"][0] == "airfield"
-    assert asked.count("this is a photo of an airfield.") == 1
+    assert asked.count("a snapshot taken at an airfield.") == 1
 
 
 def test_the_default_model_needs_no_network():

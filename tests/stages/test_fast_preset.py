@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -16,14 +15,6 @@ from emocache.engine.request import Request
 from tests.builders import computed, person, write_table
 
 PEOPLE = ["photos/admiral.jpg", "photos/astronaut.jpg", "photos/photographer.jpg"]
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    outcomes = preprocess(Request(data=DATA, store=folder / "store"))
-    assert {name: own for name, own in outcomes.items() if own.error or own.failed or own.pending} == {}
-    return folder / "store"
 
 
 @pytest.fixture
@@ -45,8 +36,7 @@ def test_the_stages_say_sensible_things(demo):
     assert pairs.loc[("Engagement", "Engagement"), "count"] == 1, "the test person is not counted"
 
 
-@pytest.mark.skipif(not find_spec("dgl"), reason="DGL has no wheel for this Python")
-def test_graphs_come_out_as_dgl_graphs_in_the_order_asked(demo):
+def test_graphs_come_out_as_dgl_graphs_in_the_order_asked(demo, needs_dgl):
     store = emocache.open(demo)
     batch = store.graphs(PEOPLE[::-1])
     nodes = store.table("graph").set_index("image_id").loc[PEOPLE[::-1], "nodes"]

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
 from PIL import Image
 from tokenizers import Tokenizer
 
-from emocache.models.pretrained import pixels, weights
+from emocache.models.pretrained import calibration, pixels, weights
 from emocache.models.pretrained.records import Model
 from emocache.models.pretrained.runtime import Runtime, compile_decoder, compile_module
 from emocache.models.pretrained.sentences import SentenceSearch
@@ -19,7 +18,6 @@ PROMPT = "Write a short caption."
 FIRST_WORD = "A"
 _BEFORE_IMAGE = "<|im_start|>User:<fake_token_around_image><global-img>"
 _AFTER_IMAGE = f"<fake_token_around_image>{PROMPT}<end_of_utterance>\nAssistant: {FIRST_WORD}"
-_SAMPLE_PHOTOS = ("admiral.jpg", "astronaut.jpg", "photographer.jpg")
 
 
 class SmolVlm:
@@ -41,7 +39,7 @@ class SmolVlm:
             lambda: _modules().VisionTower(model, side),
             [np.zeros((1, 3, side, side), np.float32)],
             runtime,
-            sample=self._sample,
+            sample=lambda: calibration.sample(self._how),
         )
 
         config = json.loads((folder / "config.json").read_bytes())["text_config"]
@@ -95,14 +93,6 @@ class SmolVlm:
 
     def _encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False).ids
-
-    def _sample(self) -> list[np.ndarray]:
-        folder = files("emocache") / "demo" / "photos"
-        return [
-            pixels.prepare(
-                [Image.open(str(folder / name)).convert("RGB") for name in _SAMPLE_PHOTOS], self._how
-            )
-        ]
 
 
 def _modules() -> Any:

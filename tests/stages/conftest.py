@@ -1,0 +1,21 @@
+from importlib.util import find_spec
+
+import pytest
+
+from emocache.cli.demo import DATA
+from emocache.engine.job import preprocess
+from emocache.engine.request import Request
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    outcomes = preprocess(Request(data=DATA, store=folder / "store"))
+    assert {name: own for name, own in outcomes.items() if own.error or own.failed or own.pending} == {}
+    return folder / "store"
+
+
+@pytest.fixture
+def needs_dgl():
+    if not find_spec("dgl"):
+        pytest.skip("DGL has no wheel for this Python")
