@@ -11,7 +11,7 @@ from emocache.engine.request import DEFAULT_STORE
 
 
 def train(
-    recipe: str,
+    recipe: str = "fusion",
     /,
     *,
     store: StoreOption = DEFAULT_STORE,
@@ -30,7 +30,7 @@ def train(
     Parameters
     ----------
     recipe
-        What to train, such as linear.
+        What to train, such as linear or fb-er.
     name
         The run's name. By default the recipe's, with a number if that is taken.
     settings

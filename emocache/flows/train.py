@@ -11,7 +11,7 @@ from emocache.flows.preprocess import log_progress
 
 @flow(name="train", persist_result=False)
 def train(
-    recipe: str = "linear",
+    recipe: str = "fusion",
     store: str = str(DEFAULT_STORE),
     name: str | None = None,
     settings: list[str] | None = None,

@@ -14,7 +14,7 @@ from emocache.models.pretrained.records import Model
 from emocache.stages.contracts import Config, Row, Settings, Stage
 from emocache.stages.network import NetworkStage, UserPath
 
-NAMED = ("a photo of a person feeling {name}.", "a face that shows {name}.")
+NAMED = ("a photo of a person feeling {name}.", "a face that shows {name}.", "{name}")
 DEFINED = ("a photo of a person who is {definition}.", "{name}: {definition}.")
 
 

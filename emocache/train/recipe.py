@@ -59,6 +59,10 @@ class Recipe:
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 
+    def for_store(self, store: Store) -> "Recipe":
+        """The recipe with any settings filled in that depend on the store. A run records them."""
+        return self
+
     def model(self, task: Task) -> nn.Module:
         """A module from a batch to logits under `labels`, and if it has them three values under `vad`."""
         raise NotImplementedError

@@ -154,6 +154,7 @@ def train(
     if seed < 0:
         raise InputError("--seed cannot be negative.")
     chosen, current = make_recipe(recipe, settings, recipe_file), Store(store)
+    chosen = chosen.for_store(current)
     asked = {
         "recipe": recipe,
         "settings": chosen.settings.model_dump(mode="json"),

@@ -35,7 +35,7 @@ class Probe(nn.Module):
             "vad": inputs @ self.vad_weight.T + self.vad_bias,
         }
 
-    def _standardise(self, batch: Mapping[str, Tensor]) -> Tensor:
+    def _standardise(self, batch: Mapping[str, Tensor], groups: Tensor) -> Tensor:
         """Centre the inputs, and give each array an equal share of a total variance of 1."""
         inputs = self._joined(batch)
         self.mean = inputs.mean(0)
@@ -43,6 +43,9 @@ class Probe(nn.Module):
         totals = torch.cat([own.sum().expand_as(own) for own in variances]) * len(variances)
         self.scale = torch.where(totals > 1e-12, totals.rsqrt(), 0)
         return inputs.mul_(self.scale)
+
+    def _solve_labels(self, ridge: Ridge, targets: Tensor, penalty: float | None) -> Solution:
+        return ridge.solve(targets, penalty)
 
     def fit(
         self,
@@ -53,7 +56,7 @@ class Probe(nn.Module):
         refine: Callable[[Solution, Tensor], Solution] = lambda solution, _: solution,
     ) -> dict[str, float]:
         """Set both heads by ridge regression on the annotated rows. Returns the penalties used."""
-        inputs = self._standardise(batch)
+        inputs = self._standardise(batch, groups)
         ridges: dict[bytes, Ridge] = {}
 
         def ridge(mask: Tensor) -> Ridge:
@@ -64,7 +67,7 @@ class Probe(nn.Module):
         penalties = {}
         if len(self.label_bias) and (mask := batch["labels_mask"]).any():
             targets = batch["labels"][mask]
-            solution = refine(ridge(mask).solve(targets, penalty), targets)
+            solution = refine(self._solve_labels(ridge(mask), targets, penalty), targets)
             prevalence = (targets.sum(0) + 0.5) / (len(targets) + 1)
             slope, offset = calibrate(solution.held_out, targets[solution.rows], prevalence, single_label)
             self.label_weight.data.copy_(solution.weight * slope[:, None])

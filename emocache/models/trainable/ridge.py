@@ -58,6 +58,7 @@ class Ridge:
         self.squares, self.axes = _principal_axes(self.centred)
         blocks = _blocks(groups) if len(inputs) > 1 else []
         self.blocks = [(rows, self.centred[rows] @ self.axes) for rows in blocks]
+        self.rows = torch.cat([torch.arange(0), *(rows.flatten() for rows in blocks)])
 
     def _held_out(self, targets: Tensor, moments: Tensor, penalty: Tensor) -> Tensor:
         """Left out, a group's residuals are (I - H)^-1 times the usual: H is its block of the hat matrix."""
@@ -70,16 +71,23 @@ class Ridge:
             predictions.append((targets[rows] - residuals).flatten(0, 1))
         return torch.cat(predictions)
 
+    def held_out(self, centred: Tensor, penalties: Tensor) -> Tensor:
+        """For each penalty and each of `rows`, what is predicted of centred targets without its group."""
+        moments = self.axes.T @ (self.centred.T @ centred)
+        return torch.stack([self._held_out(centred, moments, own) for own in penalties])
+
+    def weight(self, centred: Tensor, penalty: Tensor) -> Tensor:
+        """Inputs by targets, under one penalty or one for each target."""
+        return self.axes @ (self.axes.T @ (self.centred.T @ centred) / (self.squares[:, None] + penalty))
+
     def solve(self, targets: Tensor, penalty: float | None = None) -> Solution:
         """By default with the penalty of least held-out squared error, relative to each target's variance."""
         mean = targets.mean(0)
         centred = targets - mean
-        moments = self.axes.T @ (self.centred.T @ centred)
-        rows = torch.cat([torch.arange(0), *(rows.flatten() for rows, _ in self.blocks)])
         penalties = PENALTIES if penalty is None else torch.tensor([penalty])
-        held_out = torch.stack([self._held_out(centred, moments, own) for own in penalties])
-        errors = (held_out - centred[rows]).square().sum(1) / centred.square().mean(0).clamp(min=1e-12)
+        held_out = self.held_out(centred, penalties)
+        errors = (held_out - centred[self.rows]).square().sum(1) / centred.square().mean(0).clamp(min=1e-12)
         best = errors.sum(1).argmin()
-        weight = self.axes @ (moments / (self.squares + penalties[best])[:, None])
+        weight = self.weight(centred, penalties[best])
         bias = mean - self.mean @ weight
-        return Solution(weight.T, bias, penalties[best].item(), rows, held_out[best] + mean)
+        return Solution(weight.T, bias, penalties[best].item(), self.rows, held_out[best] + mean)

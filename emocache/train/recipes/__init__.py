@@ -10,9 +10,11 @@ from emocache.stages.own import named_subclasses
 from emocache.train.recipe import Recipe
 from emocache.train.recipes.context_gin import ContextGin
 from emocache.train.recipes.fb_er import FbEr
+from emocache.train.recipes.fusion import Fusion
 from emocache.train.recipes.linear import Linear
 
 RECIPES: list[type[Recipe]] = [
+    Fusion,
     Linear,
     FbEr,
     ContextGin,

@@ -1,0 +1,73 @@
+"""`fusion`: every vector that the store has for a person, in one probe that starts from the labels' text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from emocache.api import Store
+from emocache.engine.rows import PENDING
+from emocache.engine.variants import remembered
+from emocache.errors import InputError
+from emocache.models.trainable.fusion import FusedProbe
+from emocache.train.people import People, Task
+from emocache.train.recipe import Names
+from emocache.train.recipes.linear import Linear, LinearSettings
+
+ALWAYS_SEEN = ("context", "body")
+TEXT = "label_vectors"
+CUES = (*ALWAYS_SEEN, "face", TEXT)
+
+
+class FusionSettings(LinearSettings):
+    arrays: Names = Field([])
+    """By default those of CUES that the store has, and the user's own."""
+
+
+class Fusion(Linear):
+    name = "fusion"
+    Settings = FusionSettings
+
+    def __init__(self, settings: FusionSettings) -> None:
+        super().__init__(settings)
+        inputs = [name for name in settings.arrays if name != TEXT]
+        self.arrays = [name for name in inputs if name in ALWAYS_SEEN] or inputs[:1]
+        self.optional = [name for name in inputs if name not in self.arrays]
+        self.consults = [TEXT] if TEXT in settings.arrays else []
+        self.remarks = [f"Its cues are {', '.join(settings.arrays)}."]
+
+    def for_store(self, store: Store) -> "Fusion":
+        own = [name for name, variant in remembered(store.manifest).items() if variant.group == "arrays"]
+        arrays = self.settings.arrays or [name for name in (*CUES, *own) if name in store.arrays]
+        recipe = Fusion(self.settings.model_copy(update={"arrays": arrays}))
+        if not recipe.arrays:
+            raise InputError(
+                f"fusion has no vectors of photos or people to learn from in {store.root}. Run "
+                "`emocache preprocess --stages embed,label_vectors`, or name arrays with --set arrays=."
+            )
+        for name in recipe.optional:
+            store.arrow(name)
+        return recipe
+
+    def people(self, store: Store, split: str | None, labels: Sequence[str]) -> People:
+        """An array that has no rows and none to come, as where no photo shows a face, is missing for all."""
+        rows = {name: own["summary"]["rows"] for name, own in store.manifest.stages.items()}
+        optional = [name for name in self.optional if name in store.tables or rows[name][PENDING]]
+        dataset = store.dataset(self.arrays, split, optional=optional)
+        return People(store, dataset, labels, np.arange(len(dataset)))
+
+    def model(self, task: Task) -> FusedProbe:
+        return FusedProbe(task.shapes, len(task.labels))
+
+    def initialise(self, model: Any, task: Task, training: People) -> dict[str, float]:
+        if self.consults:
+            store = training.store
+            made_by = {name: own.model for name, own in remembered(store.manifest).items()}
+            vectors = torch.from_numpy(store.array(TEXT, task.labels))
+            alike = [name for name, shape in task.shapes.items() if shape == [vectors.shape[1]]]
+            model.read(vectors, [name for name in alike if made_by.get(name) == made_by[TEXT]])
+        penalties = super().initialise(model, task, training)
+        shares = model.shares.view(2, -1).sum(0).tolist()
+        return penalties | {f"share_{name}": own for name, own in zip(model.arrays, shares, strict=True)}
