@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from emocache.engine.rows import Sources
-from emocache.engine.settings import unknown
+from emocache.engine.rows import Sources, unknown_column
 from emocache.engine.variants import ID_COLUMNS, Variant
 from emocache.errors import EmocacheError
 from emocache.store.arrays import LOCATION, read_rows
@@ -48,8 +47,7 @@ def _inputs(variant: Variant, sources: Sources) -> dict[str, pa.Table] | None:
             elif source == name and column in table.column_names:
                 columns.append(column)
             elif source == name:
-                choices = [f"{name}.{own}" for own in table.column_names]
-                raise unknown(f"column, which {variant.name} reads, named", read, choices)
+                raise unknown_column(variant, read, table)
         inputs[name] = table.select(list(dict.fromkeys(columns)))
     return inputs
 
@@ -84,6 +82,8 @@ def run_corpus(root: Path, variant: Variant, stage: "CorpusStage", corpus: Corpu
         for name, table in corpus.inputs.items()
     }
     tables: Mapping[str, pa.Table] = stage.fit(inputs)
+    if not isinstance(tables, Mapping):
+        raise EmocacheError(f"Its `fit` must return a dict with the tables {variant.tables}.")
     if set(tables) != set(variant.tables):
         raise EmocacheError(f"It declares the tables {variant.tables} but returned {list(tables)}.")
     files = {

@@ -21,7 +21,7 @@ from emocache.engine.running import Executor, InProcess, run_rows
 from emocache.engine.settings import requested
 from emocache.engine.variants import remembered
 from emocache.engine.view import View
-from emocache.engine.worker import Task
+from emocache.engine.worker import Task, mixed_shapes
 from emocache.errors import EmocacheError, InputError, explain
 from emocache.home import available_cores
 from emocache.models.pretrained.runtime import resolve_device
@@ -71,6 +71,7 @@ class Job:
         for name, data in self._unwritten.items():
             self.manifest.tables[name] = name_for(SNAPSHOTS, ".parquet", data)
         self._configure(layers)
+        self._refuse_impossible()
 
     def _read_data(self) -> readers.Listing | None:
         """None if no DATA is given and the remembered one is out of reach."""
@@ -98,6 +99,18 @@ class Job:
         self.selected = self.pipeline.select(request.stages)
         self.view = View(self.root, manifest, self.pipeline.variants, self._catalogue)
         self.plan = Plan(self.view, self.selected, request.limit, request.retry_failed)
+
+    def _refuse_impossible(self) -> None:
+        for name in filter(self.plan.open_rows, self.selected):
+            self.view.found(name)
+            if name in self.view.misread:
+                raise self.view.misread[name]
+            for other in self.plan.needs(name):
+                if other not in self.pipeline.stages and self.plan.open_rows(other):
+                    raise InputError(
+                        f"{name} needs {other}, a stage of your own that is not finished. Name its file too, "
+                        "with another --stage-file."
+                    )
 
     def check(self) -> None:
         """Find missing weights and photos now, and not hours into the run."""
@@ -147,6 +160,8 @@ class Job:
             return
         stage, variant, found = self.pipeline.stages[name], self.view.variants[name], self.view.found(name)
         try:
+            if name in self.view.misread:
+                raise self.view.misread[name]
             write_changed(
                 self.root / variant.folder / "variant.json", json.dumps(asdict(variant), indent=1).encode()
             )
@@ -162,8 +177,11 @@ class Job:
         except Exception as error:
             self.errors[name] = explain(error)
         finally:
-            self.publish()
-        self._note_total_failure(name)
+            try:
+                self.publish()
+            except (OSError, EmocacheError) as error:
+                self.errors.setdefault(name, explain(error))
+        self._note_unusable(name)
 
     def _run_rows(self, stage: RowStage, rows: Rows, executor: Executor, progress: Progress) -> None:
         if not (pending := self.plan.pending(rows)):
@@ -189,8 +207,12 @@ class Job:
             assert isinstance(after, Rows)
             self._computed[name] = sum(after.states[index] in (DONE, EMPTY) for index in pending)
 
-    def _note_total_failure(self, name: str) -> None:
-        counts = self.view.summary(name)["rows"]
+    def _note_unusable(self, name: str) -> None:
+        summary = self.view.summary(name)
+        for array, layouts in summary.get("layouts", {}).items():
+            if len(layouts) > 1:
+                self.errors.setdefault(name, str(mixed_shapes(array, layouts)))
+        counts = summary["rows"]
         if name not in self.errors and counts[FAILED] and not counts[DONE] + counts[EMPTY]:
             rows = self.view.found(name)
             assert isinstance(rows, Rows)
@@ -200,7 +222,7 @@ class Job:
             )
 
     def outcome(self, name: str) -> Outcome:
-        self._note_total_failure(name)
+        self._note_unusable(name)
         counts, computed = self.plan.counts(name), self._computed[name]
         blocker = self._blocker(name) if counts[PENDING] else None
         error = self.errors.get(name) or (blocker and f"It needs {blocker}, which failed.")

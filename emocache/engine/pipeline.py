@@ -13,8 +13,9 @@ from emocache.engine.settings import Values, checked, overlay, unknown
 from emocache.engine.variants import CATALOGUE, GIVEN, ID_COLUMNS, Variant, makers, with_upstream
 from emocache.errors import InputError
 from emocache.stages.contracts import Config, CorpusStage, RowStage, RuntimeSettings, Stage
-from emocache.stages.own import load_stages
+from emocache.stages.own import check_declarations, load_stages
 from emocache.stages.presets import STAGES
+from emocache.store.arrays import LOCATION
 from emocache.store.files import digest
 
 _RESERVED = {*CATALOGUE, *GIVEN, "failures", "ingest", "runtime"}
@@ -57,11 +58,18 @@ def _check_outputs(variant: Variant) -> None:
         raise InputError(f"The stage {variant.name} declares nothing in `reads`.")
     if not variant.tables:
         raise InputError(f"The stage {variant.name} declares no output.")
+    if variant.unit == "word" and not variant.words:
+        raise InputError(f'The stage {variant.name} must say where its `words` are, such as ["words.words"].')
     for name in (variant.name, *variant.tables):
         if name in _RESERVED or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise InputError(f"{name!r} cannot name a stage or table: it is taken, or not lower_snake_case.")
+    taken = [
+        *ID_COLUMNS.values(),
+        *variant.arrays,
+        *(LOCATION.names if variant.name in variant.arrays else []),
+    ]
     for column in variant.columns:
-        if column.startswith("_") or column in (*ID_COLUMNS.values(), *variant.arrays):
+        if column.startswith("_") or column in taken:
             raise InputError(f"The stage {variant.name} cannot have a column named {column!r}.")
 
 
@@ -110,7 +118,12 @@ class Pipeline:
         code = {stage: text for path in stage_files for stage, text in load_stages(path).items()}
         classes = [*STAGES, *code]
         models = {"runtime": RuntimeSettings, **{stage.name: stage.Settings for stage in classes}}
-        values = overlay(settings, layers, list(models))
+        # A remembered setting that the code no longer has is forgotten.
+        kept = {
+            group: {k: v for k, v in own.items() if group not in models or k in models[group].model_fields}
+            for group, own in settings.items()
+        }
+        values = overlay(kept, layers, list(models))
         typed = {group: checked(group, model, values[group]) for group, model in models.items()}
         config = Config(typed, deepcopy(dict(pins)), boxed)
 
@@ -121,16 +134,21 @@ class Pipeline:
                 if stage.name in self.stages:
                     raise InputError(f"There is already a stage named {stage.name!r}. Rename yours.")
                 self.stages[stage.name] = stage
+                check_declarations(stage)
                 variants.append(describe(stage, code.get(cls)))
                 if cls in code:
                     _check_outputs(variants[-1])
         for variant in remembered:
             made = {*CATALOGUE, *makers(variants)}
-            is_own = "code" in variant.identity and variant.name not in self.stages
-            if is_own and made.issuperset(variant.sources) and made.isdisjoint(variant.tables):
+            is_absent = variant.is_own and variant.name not in self.stages
+            if is_absent and made.issuperset(variant.sources) and made.isdisjoint(variant.tables):
                 variants.append(variant)
         self.variants = _ordered(variants)
-        self.settings = values | {group: own.model_dump(mode="json") for group, own in typed.items()}
+        # The defaults of a user's stage are part of its code, so they are not remembered.
+        users = {stage.name for stage in code}
+        self.settings = values | {
+            group: own.model_dump(mode="json", exclude_unset=group in users) for group, own in typed.items()
+        }
         self.pins = config.pins
 
     def to_json(self) -> str:

@@ -55,11 +55,18 @@ class Rows:
         return self.units.column(0).to_pylist()
 
 
+def unknown_column(variant: Variant, read: str, table: pa.Table) -> InputError:
+    choices = [f"{read.partition('.')[0]}.{column}" for column in table.column_names]
+    return unknown(f"column, which {variant.name} reads, named", read, choices)
+
+
 def _units(variant: Variant, sources: Sources) -> pa.Table:
     if variant.unit == "word":
         words = {source for source in variant.words if "." not in source}
         for name, _, column in (source.partition(".") for source in variant.words if "." in source):
             if (table := sources.table(name)) is not None:
+                if column not in table.column_names:
+                    raise unknown_column(variant, f"{name}.{column}", table)
                 values = table[column]
                 words.update(
                     pc.unique(
@@ -103,9 +110,7 @@ def _input(variant: Variant, read: str, units: pa.Table, sources: Sources) -> In
     if on not in units.column_names:
         raise InputError(f"{variant.name} has a row for each {variant.unit}, so it cannot read {read!r}.")
     if column not in table.column_names and not (column == "" and sources.is_array(name)):
-        raise unknown(
-            f"column, which {variant.name} reads, named", read, [f"{name}.{c}" for c in table.column_names]
-        )
+        raise unknown_column(variant, read, table)
 
     at = pc.index_in(units[on], table[on].combine_chunks())
     tokens = table[column or "checksum"].take(at)

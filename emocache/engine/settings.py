@@ -60,7 +60,7 @@ def overlay(remembered: Values, layers: Sequence[Values], groups: Sequence[str])
             for prefix in ("", "body_"):
                 if own.get(f"{prefix}model", current.get(f"{prefix}model")) != current.get(f"{prefix}model"):
                     current.pop(f"{prefix}weights", None)
-            if "model" in own and layer not in PRESETS.values():
+            if group == "caption" and "model" in own and layer not in PRESETS.values():
                 current.pop("file", None)
             current.update(own)
     kept = {group: {k: v for k, v in own.items() if v != ""} for group, own in values.items()}

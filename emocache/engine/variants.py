@@ -36,6 +36,11 @@ class Variant:
     """False for a stage that runs only when it is named."""
 
     @property
+    def is_own(self) -> bool:
+        """Whether it comes from a user's file."""
+        return "code" in self.identity
+
+    @property
     def folder(self) -> str:
         return f"shards/{self.name}/{self.fingerprint}"
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from emocache.engine.corpus import Corpus, find_corpus
 from emocache.engine.rows import PENDING, SKIPPED, Rows, failures, find_rows, output_tables
 from emocache.engine.variants import Variant, makers, signatures
+from emocache.errors import InputError
 from emocache.store.files import is_sound, read_table, write_table
 from emocache.store.manifest import SNAPSHOTS, Manifest
 from emocache.store.shards import DONE, EMPTY, FAILED, Shard, list_files, read_shards
@@ -37,6 +38,8 @@ class View:
     ) -> None:
         self.root, self.manifest, self.variants = root, manifest, variants
         self.maker = makers(variants.values())
+        self.misread: dict[str, InputError] = {}
+        """The stages found to read something that their input lacks. Each counts as one pending row."""
         self._tables: dict[str, pa.Table] = dict(catalogue or {})
         self._found: dict[str, Rows | Corpus] = {}
         self._shards: dict[str, list[Shard]] = {}
@@ -49,6 +52,7 @@ class View:
         for name, signature in before.items():
             if self._signatures[name] != signature:
                 self._found.pop(name, None)
+                self.misread.pop(name, None)
                 self._shards.pop(name, None)
                 for table in self.variants[name].tables:
                     self._tables.pop(table, None)
@@ -57,11 +61,14 @@ class View:
         if name not in self._found:
             variant = self.variants[name]
             shards = self._shards[name] = read_shards(self.root, variant.folder)
-            if variant.unit == "corpus":
-                self._found[name] = find_corpus(self.root, variant, self, shards)
-            else:
-                rows = self._found[name] = find_rows(variant, self, shards)
-                self._tables |= output_tables(variant, rows)
+            try:
+                if variant.unit == "corpus":
+                    self._found[name] = find_corpus(self.root, variant, self, shards)
+                else:
+                    rows = self._found[name] = find_rows(variant, self, shards)
+                    self._tables |= output_tables(variant, rows)
+            except InputError as error:
+                self.misread[name], self._found[name] = error, Corpus({}, None, {})
         return self._found[name]
 
     def table(self, name: str) -> pa.Table | None:
@@ -104,7 +111,7 @@ class View:
         return summary if current and "files" in summary else None
 
     def summary(self, name: str) -> dict[str, Any]:
-        """Rows by state, size, time and devices."""
+        """Rows by state, size, time, devices, and each array's types and shapes."""
         if published := self._published(name):
             return published
         found = self.found(name)
@@ -117,6 +124,11 @@ class View:
             "seconds": round(sum(shard.facts.seconds for shard in self._shards[name]), 3),
             "computed": sum(len(shard.rows) for shard in self._shards[name]),
             "devices": sorted({shard.facts.device for shard in self._shards[name]}),
+            "layouts": {
+                array: sorted(self._tables[array]["layout"].unique().to_pylist())
+                for array in self.variants[name].arrays
+                if array in self._tables
+            },
         }
 
     def snapshot(self, name: str) -> dict[str, Any]:

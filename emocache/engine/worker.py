@@ -1,6 +1,10 @@
 """Computing one chunk of rows, wherever it runs. A worker writes its own shards and returns a count."""
 
+import inspect
 import time
+import traceback
+from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +28,7 @@ BATCH_PIXELS = 100_000_000
 """A batch is cut short once its decoded photos reach this size."""
 
 Result = Row | RowError | None
+_MISRETURNED = "Its `compute` must return a list with a dict, or None, for each row of the batch."
 
 
 @dataclass(frozen=True)
@@ -69,27 +74,54 @@ def _is_environment(error: Exception) -> bool:
     return isinstance(error, kinds) or any(sign in str(error).lower() for sign in signs)
 
 
+def mixed_shapes(array: str, found: Iterable[object]) -> EmocacheError:
+    first, second, *_ = found
+    return EmocacheError(
+        f"The rows of its array {array} must have one shape and type, and it gave {first} and {second}."
+    )
+
+
+def _blame(stage: RowStage, error: Exception) -> RowError:
+    """Names the last line of the stage's own file that the error passed through."""
+    if isinstance(error, RowError):
+        return error
+    file = inspect.getfile(stage.compute)
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    where = f" ({Path(file).name}, line {lines[-1]})" if lines else ""
+    return RowError(f"{type(error).__name__}: {error}{where}")
+
+
 def _checked(stage: RowStage, result: Row | None) -> Result:
     if result is None:
         return None
+    if not isinstance(result, dict):
+        raise EmocacheError(_MISRETURNED)
     if set(result) != {*stage.columns, *stage.arrays}:
         raise EmocacheError(f"It declares {[*stage.columns, *stage.arrays]} but returned {list(result)}.")
     for name in stage.arrays:
-        if not np.isfinite(result[name]).all():
+        values = np.asarray(result[name])
+        if values.dtype.kind not in "biuf" or not values.size:
+            raise EmocacheError(f"Its {name} must be an array of numbers, and is {result[name]!r:.60}.")
+        if not np.isfinite(values).all():
             return RowError(f"its {name} has values that are not finite")
     return result
 
 
-def _compute(stage: RowStage, batch: list[Row]) -> list[Result]:
+def _compute(stage: RowStage, batch: list[Row], is_own: bool) -> list[Result]:
     """A batch that raises is tried again row by row, so that one bad row fails alone."""
+    # A user's stage may change its inputs in place, and the people of one photo share its pixels.
+    given = [{read: copy(value) for read, value in row.items()} for row in batch] if is_own else batch
     try:
-        results = list(stage.compute(batch))
+        returned = stage.compute(given)
+        if returned is None or isinstance(returned, dict):
+            raise EmocacheError(_MISRETURNED)
+        results = list(returned)
     except Exception as error:
         if _is_environment(error):
             raise
         if len(batch) > 1:
-            return [result for row in batch for result in _compute(stage, [row])]
-        return [error if isinstance(error, RowError) else RowError(f"{type(error).__name__}: {error}")]
+            return [result for row in batch for result in _compute(stage, [row], is_own)]
+        return [_blame(stage, error)]
     if len(results) != len(batch):
         raise EmocacheError(f"It returned {len(results)} results for {len(batch)} rows.")
     return [_checked(stage, result) for result in results]
@@ -113,10 +145,11 @@ def _next_batch(task: Task, stage: RowStage, rows: list[Row]) -> list[Result]:
     for row in rows[: stage.batch_size]:
         values = {read: row[read] for read in stage.reads}
         if "pixels" in values:
-            if row["pixels"] not in photos:
+            is_new = row["pixels"] not in photos
+            if is_new or task.variant.is_own:  # whose rows each get a copy
                 if area > BATCH_PIXELS:
                     break
-                photo = photos[row["pixels"]] = _photo(task, row)
+                photo = photos[row["pixels"]] = _photo(task, row) if is_new else photos[row["pixels"]]
                 area += 0 if isinstance(photo, RowError) else photo.width * photo.height
             values["pixels"] = photos[row["pixels"]]
         batch.append(values)
@@ -125,7 +158,7 @@ def _next_batch(task: Task, stage: RowStage, rows: list[Row]) -> list[Result]:
         for values, array in zip(batch, read_rows(task.root, locations), strict=True):
             values[name] = array
     readable = [values for values in batch if not isinstance(values.get("pixels"), RowError)]
-    results = iter(_compute(stage, readable) if readable else [])
+    results = iter(_compute(stage, readable, task.variant.is_own) if readable else [])
     return [bad if isinstance(bad := values.get("pixels"), RowError) else next(results) for values in batch]
 
 
@@ -140,7 +173,13 @@ def commit(task: Task, stage: RowStage, results: dict[str, Result], seconds: flo
         ),
     }
     for name, type_ in stage.columns.items():
-        columns[name] = pa.array([done[key][name] if key in done else None for key in results], type_)
+        try:
+            columns[name] = pa.array([done[key][name] if key in done else None for key in results], type_)
+        except (pa.ArrowException, OverflowError) as error:
+            raise EmocacheError(f"Its column {name} is declared as {type_}: {error}.") from error
+    for name in stage.arrays:
+        if len(shapes := {tuple(np.shape(result[name])) for result in done.values()}) > 1:
+            raise mixed_shapes(name, sorted(shapes))
     locations: dict[str, list[Row]] = {name: [] for name in stage.arrays}
     if done and stage.arrays:
         stacks = {name: np.stack([result[name] for result in done.values()]) for name in stage.arrays}

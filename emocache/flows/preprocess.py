@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from prefect import flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.states import State
 
 from emocache.engine.job import Job, Progress, open_job
 from emocache.engine.request import DEFAULT_STORE, Request
@@ -21,9 +23,10 @@ NAME = "preprocess-emotic"
 LOG_SECONDS = 30
 
 
-def _as_task(name: str, work: Callable[[], None]) -> None:
+def _as_task(name: str, work: Callable[[], None]) -> State:
     """The store alone says what is done, so Prefect neither caches nor keeps a result."""
-    task(work, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(return_state=True)
+    own = task(work, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+    return own(return_state=True)
 
 
 def _run_stages(job: Job, progress: Progress) -> None:
@@ -46,7 +49,9 @@ def _run_stages(job: Job, progress: Progress) -> None:
     _as_task("ingest", ingest)
     with Cluster(job.request) as cluster:
         for name in job.selected:
-            _as_task(name, lambda name=name: stage(name))  # type: ignore[misc]
+            state = _as_task(name, partial(stage, name))
+            if not state.is_completed() and not job.outcome(name).error:
+                job.errors[name] = state.message or f"Its Prefect task ended {state.name}."
     # A flow that returns is Completed, whatever became of its tasks.
     if job.errors:
         raise EmocacheError(" ".join(f"{name} failed: {error}" for name, error in job.errors.items()))
@@ -90,13 +95,13 @@ def preprocess_emotic(
 ) -> dict[str, Any]:
     """Bring a store up to date with its data. The parameters are those of `emocache preprocess`."""
     request = Request(
-        data=Path(data) if data else None,
-        store=Path(store),
+        data=Path(data).expanduser() if data else None,
+        store=Path(store).expanduser(),
         preset=preset,
         settings=settings or (),
-        config=Path(config) if config else None,
+        config=Path(config).expanduser() if config else None,
         stages=stages or (),
-        stage_files=[Path(file) for file in stage_files or ()],
+        stage_files=[Path(file).expanduser() for file in stage_files or ()],
         limit=limit,
         retry_failed=retry_failed,
         replace_data=replace_data,

@@ -3,8 +3,12 @@
 import ast
 import sys
 import types
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
+
+import pyarrow as pa
+from pydantic import BaseModel
 
 from emocache.errors import InputError
 from emocache.stages.contracts import Stage
@@ -17,6 +21,8 @@ def _load_file(path: Path) -> types.ModuleType:
     module = types.ModuleType(f"emocache_own_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
+    if (folder := str(path.absolute().parent)) not in sys.path:
+        sys.path.append(folder)  # last, so that the user's files hide no installed package
     try:
         exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
     except Exception as error:
@@ -49,6 +55,9 @@ def load_stages(path: Path) -> dict[type[Stage], str]:
     editing a stage recomputes it and leaves its neighbours alone.
     """
     stages = named_subclasses(path, Stage)
+    for stage in stages:
+        if not issubclass(stage.Settings, BaseModel):
+            raise InputError(f"{path}: make {stage.name}'s Settings a subclass of emocache.stages.Settings.")
     tree = ast.parse(path.read_bytes())
     named = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
@@ -57,3 +66,14 @@ def load_stages(path: Path) -> dict[type[Stage], str]:
         return "\n".join(ast.unparse(node) for node in tree.body if getattr(node, "name", None) not in others)
 
     return {stage: code(stage) for stage in stages}
+
+
+def check_declarations(stage: Stage) -> None:
+    for key in ("reads", "arrays", "words", "tables"):
+        if isinstance(value := getattr(stage, key, ()), str):
+            raise InputError(f"The stage {stage.name} must give `{key}` as a list: [{value!r}].")
+    columns = getattr(stage, "columns", {})
+    if not (isinstance(columns, Mapping) and all(isinstance(own, pa.DataType) for own in columns.values())):
+        raise InputError(
+            f'The stage {stage.name} must give each column an Arrow type: columns = {{"x": pa.float32()}}.'
+        )

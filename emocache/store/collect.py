@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from emocache.errors import InputError
 from emocache.store.files import TEMPORARY
 from emocache.store.leases import live_generations
 from emocache.store.manifest import NAME, SNAPSHOTS, Manifest, read_manifest
@@ -17,6 +18,9 @@ _VARIANT = "[0-9a-f]" * 16
 def _generations(root: Path, runs: list[Path]) -> Iterator[Manifest]:
     yield read_manifest(root / NAME)
     yield from live_generations(root)
+    for folder in runs:
+        if not any(folder.glob("*/generation.json")):
+            raise InputError(f"{folder} holds no runs. Give --runs the folder that `train --runs` was given.")
     for folder in [root / "runs", *runs]:
         yield from map(read_manifest, folder.glob("*/generation.json"))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from emocache.errors import DamageError, InputError
-from emocache.store.files import read_named, write_changed
+from emocache.store.files import digest, read_named, write_changed
 
 FORMAT = 1
 NAME = "store.json"
@@ -59,6 +59,11 @@ def publish(root: Path, manifest: Manifest) -> None:
     if (root / NAME).exists():
         for name in read_manifest(root / NAME).tables.keys() - manifest.tables.keys():
             (root / "tables" / f"{Path(name).name}.parquet").unlink(missing_ok=True)
+    else:
+        # The list of copies is lost with the manifest. Ours are those that the store also holds by hash.
+        for path in root.glob("tables/*.parquet"):
+            if path.name not in copies and any(root.rglob(f"{digest(path.read_bytes())}.parquet")):
+                path.unlink()
     write_changed(root / NAME, manifest.to_json())
     for name, file in copies.items():
         write_changed(root / "tables" / name, read_named(root / file))

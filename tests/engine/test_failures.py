@@ -36,7 +36,8 @@ def test_a_row_that_raises_is_kept_as_failed_until_retried(data, store, monkeypa
     make_photo(data / "p004.png", 4, (33, 24))
     monkeypatch.setenv("TOY_WIDTH_33", "value")
     assert run_toy(data, store)["tint"].computed == 7
-    assert failures(store) == {("tint", "p004.png"): "ValueError: asked for"}
+    [(row, reason)] = failures(store).items()
+    assert row == ("tint", "p004.png") and reason.startswith("ValueError: asked for (toy_stages.py, line")
     monkeypatch.delenv("TOY_WIDTH_33")
     assert computed(run_toy(data, store)) == {}
     assert computed(run_toy(data, store, retry_failed=True))["tint"] == 1
@@ -150,3 +151,19 @@ def test_a_newer_format_is_refused(data, store):
     for use in (lambda: emocache.open(store), lambda: run_toy(data, store)):
         with pytest.raises(InputError, match="Upgrade emocache"):
             use()
+
+
+def test_a_lost_manifest_leaves_no_outdated_table(data, store):
+    run_toy(data, store)
+    (store / "tables/mine.parquet").write_text("mine")
+    (store / "store.json").unlink()
+    run_toy(data, store, settings=["tint.gain=2"], stages=["patch"])
+    left = {path.stem for path in store.glob("tables/*")}
+    assert left == {*emocache.open(store).tables, "mine"} and not left & {"tint", "tally"}
+
+
+def test_a_stage_whose_tables_cannot_be_published_has_failed(data, store):
+    with open_job(Request(data=data, store=store, stages=["tint"], stage_files=[TOY_STAGES])) as job:
+        (store / "tables/tint.parquet").mkdir()
+        job.run_stage("tint", InProcess())
+        assert "tint.parquet" in job.errors["tint"]

@@ -57,3 +57,9 @@ def test_gc_keeps_what_a_run_needs(store, capsys):
     run_toy(None, store, settings=["tint.gain=2"])
     collect(store, capsys)
     assert variants(store) == 2 and run(["evaluate", "probe", "--store", str(store)]) == 0
+
+
+def test_gc_refuses_a_mistyped_folder_of_runs(store, tmp_path, capsys):
+    run_toy(None, store, settings=["tint.gain=2"])
+    assert run(["gc", "--store", str(store), "--runs", str(tmp_path / "rusn")]) == 2
+    assert "holds no runs" in capsys.readouterr().err and variants(store) == 2
