@@ -75,8 +75,7 @@ def _with_values(root: Path, table: pa.Table) -> pa.Table:
     return table.drop_columns(LOCATION.names).append_column("values", values)
 
 
-def run_corpus(root: Path, variant: Variant, stage: "CorpusStage", corpus: Corpus) -> None:
-    start = time.perf_counter()
+def fit_corpus(root: Path, variant: Variant, stage: "CorpusStage", corpus: Corpus) -> Mapping[str, pa.Table]:
     inputs = {
         name: _with_values(root, table) if name in variant.reads else table
         for name, table in corpus.inputs.items()
@@ -86,6 +85,12 @@ def run_corpus(root: Path, variant: Variant, stage: "CorpusStage", corpus: Corpu
         raise EmocacheError(f"Its `fit` must return a dict with the tables {variant.tables}.")
     if set(tables) != set(variant.tables):
         raise EmocacheError(f"It declares the tables {variant.tables} but returned {list(tables)}.")
+    return tables
+
+
+def run_corpus(root: Path, variant: Variant, stage: "CorpusStage", corpus: Corpus) -> None:
+    start = time.perf_counter()
+    tables = fit_corpus(root, variant, stage, corpus)
     files = {
         name: write_table(root, f"{variant.folder}/tables", pa.table(tables[name])) for name in variant.tables
     }

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from emocache import readers
-from emocache.engine.corpus import Corpus, run_corpus
+from emocache.engine.corpus import Corpus, fit_corpus, run_corpus
 from emocache.engine.ingest import INGESTED, ingest
 from emocache.engine.pipeline import Pipeline
 from emocache.engine.plan import Plan
@@ -112,6 +112,15 @@ class Job:
                         "with another --stage-file."
                     )
 
+    def _try_new_file(self, name: str) -> None:
+        """A user's file that does not fit the data is refused before the store remembers it."""
+        stage, variant = self.pipeline.stages[name], self.pipeline.variants[name]
+        before = remembered(self.manifest).get(name)
+        if variant.given and not (before and before.given == variant.given):
+            found = self.view.found(name)
+            if isinstance(stage, CorpusStage) and isinstance(found, Corpus) and found.key:
+                fit_corpus(self.root, variant, stage, found)
+
     def check(self) -> None:
         """Find missing weights and photos now, and not hours into the run."""
         pins = deepcopy(self.pipeline.pins)
@@ -122,6 +131,7 @@ class Job:
                         f"It needs the photos, and {self.manifest.data} is out of reach. Name DATA again."
                     )
                 self.pipeline.stages[name].check()
+                self._try_new_file(name)
             except InputError:
                 raise
             except EmocacheError as error:

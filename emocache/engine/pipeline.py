@@ -19,6 +19,7 @@ from emocache.store.arrays import LOCATION
 from emocache.store.files import digest
 
 _RESERVED = {*CATALOGUE, *GIVEN, "failures", "ingest", "runtime"}
+_TARGETS = {f"people.{column}" for column in ("labels", "valence", "arousal", "dominance")}
 
 
 def describe(stage: Stage, code: str | None) -> Variant:
@@ -56,6 +57,11 @@ def _check_outputs(variant: Variant) -> None:
         raise unknown("unit", variant.unit, list(ID_COLUMNS))
     if not variant.reads:
         raise InputError(f"The stage {variant.name} declares nothing in `reads`.")
+    if variant.unit != "corpus" and (targets := _TARGETS.intersection(variant.reads)):
+        raise InputError(
+            f"The stage {variant.name} reads {min(targets)}, which would put test labels into its rows. "
+            "Make it a CorpusStage, which sees the training people alone."
+        )
     if not variant.tables:
         raise InputError(f"The stage {variant.name} declares no output.")
     if variant.unit == "word" and not variant.words:

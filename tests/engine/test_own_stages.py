@@ -83,6 +83,7 @@ def test_a_column_that_leaves_the_data_takes_its_readers_rows_along(run_own, dat
         ('columns = ["value"]', "Arrow type"),
         ('columns = {"value": float}', "Arrow type"),
         ('columns = {"offset": pa.int32()}; arrays = ["own"]', "column named 'offset'"),
+        ('unit = "person"; reads = ["people.labels"]', "test labels"),
         ("class Settings: a: int = 1", "subclass"),
         ('unit = "word"; reads = ["word"]', "`words`"),
     ],

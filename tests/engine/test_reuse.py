@@ -158,3 +158,14 @@ def test_a_dry_run_counts_and_writes_nothing(data, store):
     with open_job(request, dry=True) as job:
         assert [stage["rows"] for stage in estimate(job)["stages"].values()] == [1, 1]
     assert files(store) == before
+
+
+def test_captions_that_match_no_photo_are_refused_and_not_remembered(data, store, tmp_path):
+    right, wrong = tmp_path / "right.json", tmp_path / "wrong.json"
+    right.write_text('{"p000.png": "a dog"}')
+    wrong.write_text('{"other.png": "a cat"}')
+    run_toy(data, store, settings=[f"caption.file={right}"], stages=["caption"])
+    before = files(store)
+    with pytest.raises(InputError, match="no caption matches"):
+        run_toy(data, store, settings=[f"caption.file={wrong}"], stages=["caption"])
+    assert files(store) == before
