@@ -75,7 +75,7 @@ def tokens_file(photo: Image.Image) -> Path:
 
 @torch.no_grad()
 def view(path: Path, number: int) -> View:
-    """The backbone's tokens are kept in the cache folder, at 0.6 MB a view, so a second fit is quick."""
+    """The backbone's tokens are kept in the cache folder, at 1.3 MB a view, so a second fit is quick."""
     photo, depth = pair(path, number)
     file = tokens_file(photo)
     if not file.exists():

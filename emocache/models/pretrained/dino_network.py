@@ -11,7 +11,7 @@ from transformers import Dinov2Model
 LAYERS = (8, 10, 12)
 LAYER_WIDTH = 384
 FEATURES = len(LAYERS) * LAYER_WIDTH
-GRID = 16
+GRID = 24
 SIDE = 64
 
 _WIDTH = 48
@@ -33,7 +33,7 @@ class DepthNetwork(nn.Module):
 
 
 class Backbone(nn.Module):
-    """Pixels to N×256×1152: each patch's token from three layers, side by side."""
+    """Pixels to N×576×1152: each patch's token from three layers, side by side."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()

@@ -24,8 +24,8 @@ _FAST = [
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
         licence="Apache-2.0; head non-commercial",
         megabytes=88,
-        seconds=0.06,
-        preprocessing=Preprocessing((224, 224), "bicubic", IMAGENET_MEAN, IMAGENET_STD),
+        seconds=0.15,
+        preprocessing=Preprocessing((336, 336), "bicubic", IMAGENET_MEAN, IMAGENET_STD),
     ),
     Model(
         name="smolvlm-256m",
