@@ -222,7 +222,11 @@ class Job:
         for array, layouts in summary.get("layouts", {}).items():
             if len(layouts) > 1:
                 self.errors.setdefault(name, str(mixed_shapes(array, layouts)))
-        counts = summary["rows"]
+        counts, variant = summary["rows"], self.view.variants[name]
+        if variant.unit == "corpus" and counts[PENDING] and not self._blocker(name):
+            for source in variant.sources:
+                if self.view.table(source) is None:
+                    self.errors.setdefault(name, f"Its input {source} has no rows. See the failures table.")
         if name not in self.errors and counts[FAILED] and not counts[DONE] + counts[EMPTY]:
             rows = self.view.found(name)
             assert isinstance(rows, Rows)

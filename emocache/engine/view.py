@@ -79,20 +79,18 @@ class View:
             files = found.files if isinstance(found, Corpus) else {}
         if name not in self._tables and name in files:
             self._tables[name] = read_table(self.root / files[name])
-        if name not in self._tables and name in self.maker and self._has_no_words(self.maker[name]):
-            columns = {"word": pa.string(), **dict.fromkeys(self.maker[name].columns, pa.null())}
-            return pa.schema(columns).empty_table()
+        if name not in self._tables and name in self.maker:
+            return self._empty(name)
         return self._tables.get(name)
 
-    def _has_no_words(self, variant: Variant) -> bool:
-        """Captions may hold no known word at all, and their graphs must still be built."""
+    def _empty(self, name: str) -> pa.Table | None:
+        """Columns that are finished with no row. Labels are counted even if no photo gives a known word."""
+        variant = self.maker[name]
         found = self._found[variant.name]
-        return (
-            variant.unit == "word"
-            and not variant.arrays
-            and isinstance(found, Rows)
-            and PENDING not in found.states
-        )
+        if variant.arrays or not isinstance(found, Rows) or PENDING in found.states:
+            return None
+        ids = dict.fromkeys(found.units.column_names, pa.string())
+        return pa.schema(ids | dict.fromkeys(variant.columns, pa.null())).empty_table()
 
     def gaps(self, table: str) -> dict[str, str]:
         """For each id that `table` lacks, the state of the rows that read it."""

@@ -167,3 +167,16 @@ def test_a_stage_whose_tables_cannot_be_published_has_failed(data, store):
         (store / "tables/tint.parquet").mkdir()
         job.run_stage("tint", InProcess())
         assert "tint.parquet" in job.errors["tint"]
+
+
+def test_with_no_photo_at_all_labels_are_still_counted(data, store, tmp_path):
+    for photo in data.glob("*.png"):
+        photo.unlink()
+    vectors = tmp_path / "vectors.txt"
+    vectors.write_text("anger 1 0\nfear 1 1\npeace 0 1\nnone 1 2\n")
+    outcomes = run_toy(
+        data, store, settings=[f"word_vectors.model={vectors}"], stages=["cooccurrence", "graph", "tally"]
+    )
+    assert [name for name, own in outcomes.items() if own.error or own.pending] == ["tally"]
+    assert "tint has no rows" in outcomes["tally"].error
+    assert len(contents(store)["label_cooccurrence"]) == 9
