@@ -123,7 +123,10 @@ class Pipeline:
         self._stage_files, self._boxed = stage_files, boxed
         code = {stage: text for path in stage_files for stage, text in load_stages(path).items()}
         classes = [*STAGES, *code]
-        models = {"runtime": RuntimeSettings, **{stage.name: stage.Settings for stage in classes}}
+        models: dict[str, Any] = {
+            "runtime": RuntimeSettings,
+            **{stage.name: stage.Settings for stage in classes},
+        }
         # A remembered setting that the code no longer has is forgotten.
         kept = {
             group: {k: v for k, v in own.items() if group not in models or k in models[group].model_fields}

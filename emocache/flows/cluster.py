@@ -11,7 +11,7 @@ from typing import Self
 
 import dask
 import psutil
-from distributed import Client, KilledWorker, LocalCluster, as_completed, get_worker
+from distributed import Client, Future, KilledWorker, LocalCluster, as_completed, get_worker
 
 from emocache.engine.request import Request
 from emocache.engine.worker import Chunk, run_chunk
@@ -98,7 +98,8 @@ class Cluster:
 
     def map(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, bool]]:
         client = self._client = self._client or self._connect()
-        chunks, running, finished = iter(chunks), {}, as_completed(loop=client.loop)
+        chunks, finished = iter(chunks), as_completed(loop=client.loop)
+        running: dict[Future, Chunk] = {}
         try:
             while True:
                 room = 2 * max(1, self._workers or len(client.nthreads())) - len(running)

@@ -25,7 +25,7 @@ LOG_SECONDS = 30
 
 def _as_task(name: str, work: Callable[[], None]) -> State:
     """The store alone says what is done, so Prefect neither caches nor keeps a result."""
-    own = task(work, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+    own = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(work)
     return own(return_state=True)
 
 
@@ -60,7 +60,7 @@ def _run_stages(job: Job, progress: Progress) -> None:
 def run_job(job: Job, progress: Progress) -> None:
     """Run a job that is already open as a flow run. The stages that failed are in `job.errors`."""
     with any_server():
-        state = flow(lambda: _run_stages(job, progress), name=NAME, persist_result=False)(return_state=True)
+        state = flow(name=NAME, persist_result=False)(lambda: _run_stages(job, progress))(return_state=True)
         if not job.errors:
             state.result()
 

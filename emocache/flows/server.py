@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
+from typing import Any
 
 import httpx
 import uvicorn
@@ -32,7 +33,7 @@ def local_server(port: int = 0, *, full: bool = False) -> Iterator[str]:
     """Serve the user's Prefect database, and point this process at it. `full` adds the UI."""
     listener = _listen(port)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    own = {
+    own: dict[Any, Any] = {
         settings.PREFECT_API_URL: f"{address}/api",
         settings.PREFECT_UI_API_URL: "/api",
         settings.PREFECT_UI_URL: address,

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from prefect.exceptions import TerminationSignal
 from prefect.runner import Runner
@@ -16,7 +17,7 @@ from emocache.flows.server import local_server
 from emocache.flows.train import train
 from emocache.home import cache_folder
 
-FLOWS = [preprocess_emotic, train]
+FLOWS: list[Any] = [preprocess_emotic, train]
 
 
 @contextmanager

@@ -81,7 +81,7 @@ def read_rows(root: Path, locations: Mapping[str, Sequence[Any]]) -> np.ndarray:
                 for index in indices:
                     row = raw[index].data
                     handle.seek(offsets[index])
-                    if handle.readinto(row) != size or digest(row) != checksums[index]:  # type: ignore[arg-type]
+                    if handle.readinto(row) != size or digest(row) != checksums[index]:
                         raise DamageError(f"{root / file} has a row that fails its checksum. {REPAIR}")
         except FileNotFoundError:
             raise DamageError(f"{root / file} is missing. {REPAIR}") from None

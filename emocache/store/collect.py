@@ -27,7 +27,8 @@ def _generations(root: Path, runs: list[Path]) -> Iterator[Manifest]:
 
 def garbage(root: Path, runs: list[Path]) -> dict[Path, int]:
     """Each file that can go, with its size. Commits come first, so that stopping half-way harms nothing."""
-    tables, variants = set(), set()
+    tables: set[Path] = set()
+    variants: set[Path] = set()
     for manifest in _generations(root, runs):
         tables.update(root / file for file in manifest.tables.values())
         variants.update(
