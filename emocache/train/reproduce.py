@@ -145,16 +145,16 @@ def reproduce(
     """Train what is missing of a grid and score it, as `emocache reproduce` does. Returns its `--json`."""
     if seeds < 1:
         raise InputError("--seeds must be at least 1.")
-    own = read_grid(grid)
+    own, current = read_grid(grid), Store(store)
     overrides = settings if isinstance(settings, Mapping) else assigned(settings, own.recipe)
     rows = _chosen(own.expanded(overrides), only)
     recipes = {
-        at: make_recipe(str(row.recipe), row.settings, recipe_file)
+        at: make_recipe(str(row.recipe), row.settings, recipe_file).for_store(current)
         for at, row in enumerate(rows)
         if not row.needs
     }
     options = {"runs": runs, "recipe_file": recipe_file, "device": device}
-    trial = Trial(Store(store), seeds, folds, splits, options, progress)
+    trial = Trial(current, seeds, folds, splits, options, progress)
     for recipe in recipes.values():
         trial.check(recipe)
 
@@ -166,11 +166,11 @@ def reproduce(
             measured[name] = trial.measure(recipe)
         results[at] |= measured[name]
 
-    notes = [remark for recipe in recipes.values() for remark in recipe.remarks]
+    notes = [text for recipe in recipes.values() for text in recipe.remarks]
     differences = None
     if own.protocol and measured:
         people = next(iter(measured.values()))["people"]
-        if differences := _differences(own, overrides, trial.store, list(recipes.values()), people):
+        if differences := _differences(own, overrides, current, list(recipes.values()), people):
             notes.insert(0, f"These scores cannot be compared with the published: {'; '.join(differences)}.")
     notes += [f"{row.name} is not run: it needs {row.needs}." for row in rows if row.needs]
     result = {

@@ -73,7 +73,8 @@ def depth_branch() -> nn.Sequential:
         nn.AdaptiveAvgPool2d(4),
         nn.Flatten(),
         *(nn.Linear(32 * 4 * 4, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU()),
-        nn.Linear(128, DEPTH_WIDTH),
+        nn.Linear(128, DEPTH_WIDTH, bias=False),
+        nn.BatchNorm1d(DEPTH_WIDTH),  # without it these features are too small beside the others to count
     )
 
 
@@ -158,10 +159,10 @@ class FbErNetwork(nn.Module):
         return features | ({"body": self.core(features["body"])} if self.core else {})
 
     def settle(self, vectors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Standardise to these training vectors and open every gate halfway. Returns their features."""
+        """Standardise to these training vectors and zero the gate and the decisions. Returns the features."""
         for name, own in vectors.items():
             self.get_submodule(f"standards.{name}").fit(own)  # type: ignore[operator]
-        for parameter in self.core.second.parameters() if self.core else ():
+        for parameter in (*self.adjust.parameters(), *(self.core.second.parameters() if self.core else ())):
             nn.init.zeros_(parameter)
         return self.branches(vectors)
 

@@ -7,20 +7,19 @@ from torch import Tensor
 
 from emocache.models.trainable.ridge import Solution
 
-POWERS = (0, 0.5, 1, 2)
+POWERS = (0, 0.5, 1)
 
 
-def share(solution: Solution, targets: Tensor, graph: Tensor | None = None) -> Solution:
-    """Damp the weak directions among the labels' scores, and mix each score with its neighbours' in `graph`.
+def share(solution: Solution, targets: Tensor) -> Solution:
+    """Damp the weak directions among the labels' scores, which are mostly noise.
 
-    How much of either is chosen by the held-out scores' correlation with the targets, and may be none.
+    How much is chosen by the held-out scores' correlation with the targets, and may be none.
     """
     mean, spread = targets.mean(0), targets.std(0, correction=0).clamp(min=0.02)
     scores, truth = ((own - mean) / spread for own in (solution.held_out, targets[solution.rows]))
     squares, axes = torch.linalg.eigh(scores.T @ scores)
     sizes = (squares.clamp(min=0) / squares[-1].clamp(min=1e-12)).sqrt()
     mixes = [axes * sizes**power @ axes.T for power in POWERS]
-    mixes += [] if graph is None else [own @ graph.T for own in mixes]
     best = max(mixes, key=lambda own: torch.cosine_similarity(scores @ own, truth, dim=0).sum().item())
     best = best / spread[:, None] * spread
     return replace(

@@ -1,6 +1,5 @@
 """`fb-er`: body, background and depth branches under a graph of the labels (Feng and Wei 2024)."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -148,16 +147,14 @@ class FbEr(PublishedRecipe):
             inverse = torch.linalg.pinv(model.classifier(), rtol=1e-4)
         targets = {name: torch.from_numpy(values) for name, values in training.targets.items()}
         batch = features | targets | {"vad_mask": torch.zeros_like(targets["vad_mask"])}
-        graph = model.classifier.matrices.sum(0) if isinstance(model.classifier, fb_er.LabelGraph) else None
-        refine = partial(share, graph=graph)
         for names, adjust in zip(model.decisions, model.adjust, strict=True):
             assert isinstance(adjust, nn.Linear)
             if not (shapes := {name: [model.widths[name]] for name in names if name in features}):
                 continue
             probe = Probe(shapes, len(task.labels))
-            probe.fit(batch, torch.from_numpy(training.groups), task.single_label, None, refine)
+            probe.fit(batch, torch.from_numpy(training.groups), task.single_label, None, share)
             weight = probe.label_weight.data * probe.scale
-            adjust.weight.data.zero_()[:, : weight.shape[1]] = inverse @ weight
+            adjust.weight.data[:, : weight.shape[1]] = inverse @ weight
             adjust.bias.data = inverse @ (probe.label_bias.data - weight @ probe.mean)
 
     def loss(self, outputs: dict[str, Tensor], batch: Batch, task: Task) -> Tensor:
