@@ -9,7 +9,7 @@ demo: setup
 	$(BIN)/emocache demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

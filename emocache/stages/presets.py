@@ -48,7 +48,7 @@ _FAST: dict[str, dict[str, Any]] = {
     "word_vectors": {"model": "minilm"},
 }
 
-PRESETS = {
+PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "fast": _FAST,
     "large": _FAST
     | {

@@ -14,7 +14,7 @@ def prefect_home(tmp_path_factory):
 
 
 @pytest.fixture
-def launch(prefect_home, tmp_path):
+def launch(prefect_home, tmp_path, all_cores):
     """Start `python -m MODULE ...` in its own process group, as a shell would. All are ended afterwards."""
     started = []
 
@@ -31,6 +31,8 @@ def launch(prefect_home, tmp_path):
             text=True,
             start_new_session=True,
         )
+        if all_cores:
+            process.cpu_affinity(all_cores)
         started.append(process)
         return process
 
