@@ -60,7 +60,7 @@ def test_crops_run_only_when_named(store, data, rows):
 
 def test_fine_tuning_starts_from_real_weights_and_moves_both_resnets(tmp_path, data, rows, monkeypatch):
     store = fill(tmp_path / "store", data, [*rows[:4], rows[5], rows[6]], stages=["crops", "word_vectors"])
-    settings = ["finetune=true", "paper=true", "branches=body,context", "learning_rate=1e-4"]
+    settings = ["finetune=true", "branches=body,context", "learning_rate=1e-4"]
     with pytest.raises(WeightsError, match="--set context_weights=FILE"):
         fit("fb-er", store, *settings, f"context_weights={tmp_path / 'absent.pth'}")
 
