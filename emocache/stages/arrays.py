@@ -79,9 +79,6 @@ class ArrayFile(CorpusStage):
     def given(self) -> str | None:
         return self.content
 
-    def check(self) -> None:
-        read_array(self.path)
-
     def fit(self, tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
         ids, values = read_array(self.path)
         known = tables[self.source][self.on].to_pylist()

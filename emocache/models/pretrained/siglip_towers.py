@@ -43,7 +43,8 @@ class TextTower:
     """Left uncompiled: it embeds a few prompts once, which takes less time than a conversion would."""
 
     def __init__(self, folder: Path, runtime: Runtime) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+        with quiet():
+            self._tokenizer = AutoTokenizer.from_pretrained(folder)
         self._tower = _load(SiglipTextModel, folder)
         self._device, _ = place(self._tower, replace(runtime, precision="exact"))
 

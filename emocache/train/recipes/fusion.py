@@ -21,6 +21,18 @@ TEXT = "label_vectors"
 CUES = (*ALWAYS_SEEN, "face", TEXT)
 
 
+def _in_text_space(store: Store) -> list[str]:
+    """The regions that were embedded by the very model that read the labels."""
+    variants = remembered(store.manifest)
+    model = variants[TEXT].identity["settings"]["model"]
+    regions = [own for own in variants.values() if own.group == "embed"]
+    return [own.name for own in regions if own.identity["settings"]["model"] == model]
+
+
+def _is_pending(store: Store, stage: str) -> bool:
+    return stage in store.manifest.stages and store.manifest.stages[stage]["summary"]["rows"][PENDING] > 0
+
+
 class FusionSettings(LinearSettings):
     arrays: Names = Field([])
     """By default those of CUES that the store has, and the user's own."""
@@ -36,7 +48,7 @@ class Fusion(Linear):
         self.arrays = [name for name in inputs if name in ALWAYS_SEEN] or inputs[:1]
         self.optional = [name for name in inputs if name not in self.arrays]
         self.consults = [TEXT] if TEXT in settings.arrays else []
-        self.remarks = [f"Its cues are {', '.join(settings.arrays)}."]
+        self.remarks: list[str] = [f"Its cues are {', '.join(settings.arrays)}."]
 
     def for_store(self, store: Store) -> "Fusion":
         own = [name for name, variant in remembered(store.manifest).items() if variant.group == "arrays"]
@@ -49,12 +61,13 @@ class Fusion(Linear):
             )
         for name in recipe.optional:
             store.arrow(name)
+        if not self.settings.arrays and TEXT not in arrays and _is_pending(store, TEXT):
+            recipe.remarks += [f"It is more accurate after `emocache preprocess --stages {TEXT}`."]
         return recipe
 
     def people(self, store: Store, split: str | None, labels: Sequence[str]) -> People:
         """An array that has no rows and none to come, as where no photo shows a face, is missing for all."""
-        rows = {name: own["summary"]["rows"] for name, own in store.manifest.stages.items()}
-        optional = [name for name in self.optional if name in store.tables or rows[name][PENDING]]
+        optional = [name for name in self.optional if name in store.tables or _is_pending(store, name)]
         dataset = store.dataset(self.arrays, split, optional=optional)
         return People(store, dataset, labels, np.arange(len(dataset)))
 
@@ -63,11 +76,8 @@ class Fusion(Linear):
 
     def initialise(self, model: Any, task: Task, training: People) -> dict[str, float]:
         if self.consults:
-            store = training.store
-            made_by = {name: own.model for name, own in remembered(store.manifest).items()}
-            vectors = torch.from_numpy(store.array(TEXT, task.labels))
-            alike = [name for name, shape in task.shapes.items() if shape == [vectors.shape[1]]]
-            model.read(vectors, [name for name in alike if made_by.get(name) == made_by[TEXT]])
+            vectors = torch.from_numpy(training.store.array(TEXT, task.labels))
+            model.read(vectors, [name for name in task.shapes if name in _in_text_space(training.store)])
         penalties = super().initialise(model, task, training)
         shares = model.shares.view(2, -1).sum(0).tolist()
         return penalties | {f"share_{name}": own for name, own in zip(model.arrays, shares, strict=True)}
