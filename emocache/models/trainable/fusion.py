@@ -1,6 +1,7 @@
 """A probe with a prior from the labels' text: where it starts, where it looks, and which labels are alike."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,10 +11,32 @@ from emocache.models.trainable.evidence import block_shares
 from emocache.models.trainable.probe import Probe
 from emocache.models.trainable.ridge import PENALTIES, Ridge, Solution
 
-SHARING = (0.0, 0.9)
-"""How far labels' weights may be taken to correlate as their text vectors do."""
+SHARING = 0.9
+"""How far labels' weights are taken to correlate as their text vectors do."""
 LADDER = torch.logspace(-3, 5, 33)
 """Each mixture of labels has its own penalty, rounded to one of these."""
+
+
+class _Trial(NamedTuple):
+    penalty: float
+    mixtures: Tensor
+    """As columns, the mixtures of labels whose weights are independent."""
+    rungs: Tensor
+    """Each mixture's penalty."""
+    errors: Tensor
+
+
+def _best_trial(ladder: Tensor, wanted: Tensor, covariance: Tensor, penalties: Sequence[float]) -> _Trial:
+    """`ladder` has held-out predictions of `wanted` for each of LADDER. They are linear, so they mix too."""
+    variances, mixtures = torch.linalg.eigh(covariance)
+    mixed = ladder @ mixtures
+
+    def trial(penalty: float) -> _Trial:
+        steps = (LADDER[:, None] * variances / penalty).log().abs().argmin(0)
+        predicted = mixed[steps, :, torch.arange(len(steps))].T @ mixtures.T
+        return _Trial(penalty, mixtures, LADDER[steps], wanted - predicted)
+
+    return min(map(trial, penalties), key=lambda own: own.errors.square().sum().item())
 
 
 class FusedProbe(Probe):
@@ -81,14 +104,13 @@ class FusedProbe(Probe):
         units *= torch.from_numpy(slopes)[:, None]
         return torch.cat([torch.zeros(first, count), *map(torch.diag, units)])
 
-    def _mixtures(self, effects: Tensor, sharing: float) -> tuple[Tensor, Tensor]:
-        """The prior variances of mixtures of labels whose weights are independent, and those mixtures."""
+    def _covariance(self, effects: Tensor, sharing: float) -> Tensor:
+        """Of the labels' weights, before any person is seen."""
         text = normalize(self.text)
-        alike = (sharing * text @ text.T).fill_diagonal_(1)
-        return torch.linalg.eigh(effects[:, None] * alike * effects)
+        return effects[:, None] * (sharing * text @ text.T).fill_diagonal_(1) * effects
 
     def _solve_labels(self, ridge: Ridge, targets: Tensor, penalty: float | None) -> Solution:
-        """The posterior mean, at the penalty and sharing of least held-out error."""
+        """The posterior mean, at the penalty of least held-out error."""
         mean = targets.mean(0)
         prevalence = (targets.sum(0) + 0.5) / (len(targets) + 1)
         spread = (prevalence * (1 - prevalence)).sqrt()
@@ -98,17 +120,14 @@ class FusedProbe(Probe):
         prior = self._zero_shot(ridge.centred, standard, effects)
         residuals = standard - ridge.centred @ prior
         ladder, wanted = ridge.held_out(residuals, LADDER), residuals[ridge.rows]
+        penalties = PENALTIES.tolist() if penalty is None else [penalty]
+        shared, apart = (
+            _best_trial(ladder, wanted, self._covariance(effects, own), penalties) for own in (SHARING, 0)
+        )
+        # The text is believed unless sharing does harm by two standard errors.
+        harm = (shared.errors.square() - apart.errors.square()).sum(1)
+        best = apart if harm.sum() > 2 * (harm - harm.mean()).norm() else shared
 
-        trials = []
-        for sharing in SHARING:
-            variances, mixtures = self._mixtures(effects, sharing)
-            mixed = ladder @ mixtures
-            for own in PENALTIES.tolist() if penalty is None else [penalty]:
-                steps = (LADDER[:, None] * variances / own).log().abs().argmin(0)
-                errors = wanted - mixed[steps, :, torch.arange(len(steps))].T @ mixtures.T
-                trials.append((errors, own, LADDER[steps], mixtures))
-        errors, penalty, penalties, mixtures = min(trials, key=lambda trial: trial[0].square().sum())
-
-        weight = (prior + ridge.weight(residuals @ mixtures, penalties) @ mixtures.T) * spread
-        held_out = targets[ridge.rows] - errors * spread
-        return Solution(weight.T, mean - ridge.mean @ weight, penalty, ridge.rows, held_out)
+        weight = (prior + ridge.weight(residuals @ best.mixtures, best.rungs) @ best.mixtures.T) * spread
+        held_out = targets[ridge.rows] - best.errors * spread
+        return Solution(weight.T, mean - ridge.mean @ weight, best.penalty, ridge.rows, held_out)
