@@ -24,7 +24,15 @@ ABLATIONS = {
         *("threshold=0.5", "label_vectors=one-hot", "alpha=0.8", "gamma=2", "start=ridge"),
     ],
     "context-gin": [
-        *("pooling=sum", "pooling=words", "network=gcn", "layers=4", "edge_weights=false", "leave_out=false"),
+        *(
+            "pooling=sum",
+            "pooling=words",
+            "network=gcn",
+            "layers=4",
+            "edge_weights=false",
+            "whole_caption=true",
+            "leave_out=false",
+        ),
         *(
             "word_edges=all",
             "window=2",

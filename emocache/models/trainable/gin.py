@@ -95,11 +95,19 @@ class GcnLayer(nn.Module):
 class GraphNetwork(nn.Module):
     """The sum of one linear head on the pooled inputs and one on each pooled layer.
 
-    A GCN has the last layer's head alone, unless `probe` is asked for.
+    A GCN has the last layer's head alone, unless `probe` is asked for. With a `bag` width, the head on the
+    inputs also reads `batch["bag"]`, a row for each graph.
     """
 
     def __init__(
-        self, widths: Sequence[int], labels: int, pooling: Pooling, dropout: float, gin: bool, probe: bool
+        self,
+        widths: Sequence[int],
+        labels: int,
+        pooling: Pooling,
+        dropout: float,
+        gin: bool,
+        probe: bool,
+        bag: int = 0,
     ) -> None:
         super().__init__()
         self.pooling, self.labels, self.dropout = pooling, labels, nn.Dropout(dropout)
@@ -108,7 +116,8 @@ class GraphNetwork(nn.Module):
         self.layers = nn.ModuleList(map(layer, widths, widths[1:]))
         read = range(len(self.layers)) if gin else [len(self.layers) - 1]
         self.heads = nn.ModuleDict({str(at): nn.Linear(parts * widths[at + 1], labels + 3) for at in read})
-        self.probe = Probe({"pooled": [parts * widths[0]]}, labels) if gin or probe else None
+        inputs = {"pooled": [parts * widths[0]]} | ({"bag": [bag]} if bag else {})
+        self.probe = Probe(inputs, labels) if gin or probe else None
 
     def hidden(self, graphs: Graphs) -> list[Tensor]:
         """A layer's first linear map commutes with its sum, so each distinct input is mapped only once."""
@@ -130,6 +139,7 @@ class GraphNetwork(nn.Module):
             features = hidden[int(at)]
             outputs.append(head(graphs.pool(features[0], features.sum(0), self.pooling)))
         if self.probe:
-            outputs.append(torch.cat([*self.probe({"pooled": graphs.pool_inputs(self.pooling)}).values()], 1))
+            inputs = {**batch, "pooled": graphs.pool_inputs(self.pooling)}
+            outputs.append(torch.cat([*self.probe(inputs).values()], 1))
         total = self.dropout(torch.stack(outputs)[:, batch["graph"]]).sum(0)
         return {"labels": total[:, : self.labels], "vad": total[:, self.labels :]}

@@ -31,7 +31,8 @@ def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
         squares, rotation = _principal_axes(centred @ basis)
         return squares, basis @ rotation
     gram = centred.T @ centred if rows >= columns else centred @ centred.T
-    squares, vectors = torch.linalg.eigh(gram)
+    # In float32 it fails to converge on sparse inputs, whose many zero eigenvalues repeat.
+    squares, vectors = (own.float() for own in torch.linalg.eigh(gram.double()))
     kept = squares > squares[-1] * 1e-6
     squares, vectors = squares[kept], vectors[:, kept]
     return squares, vectors if rows >= columns else centred.T @ (vectors / squares.sqrt())

@@ -1,6 +1,8 @@
 """People's caption graphs, built from the counts that a model keeps and not from the store's."""
 
 import json
+import re
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +13,16 @@ from emocache.models.trainable.gin import Graphs
 from emocache.text.counts import Corpus, WordCounts
 from emocache.text.graphs import block_layout, build_blocks, positions
 from emocache.train.people import Batch, People
+
+BAG = 1024
+
+
+def word_bags(captions: Sequence[str]) -> np.ndarray:
+    """Which words each caption has, hashed so that no vocabulary need be kept. Rows have unit length."""
+    bags = np.zeros((len(captions), BAG), np.float32)
+    for bag, caption in zip(bags, captions, strict=True):
+        bag[[zlib.crc32(word.encode()) % BAG for word in re.findall(r"\w\w+", caption.lower())]] = 1
+    return bags / np.sqrt(bags.sum(1, keepdims=True).clip(1))
 
 
 class KeptCounts(nn.Module):
@@ -45,15 +57,31 @@ class CaptionGraphs:
     """Photos share a graph if they have the same words, and the same labels to leave out."""
 
     def __init__(
-        self, people: People, counts: WordCounts, word_edges: str, weighted: bool, leave_out: bool
+        self,
+        people: People,
+        counts: WordCounts,
+        word_edges: str,
+        weighted: bool,
+        leave_out: bool,
+        whole: bool = False,
     ) -> None:
-        """With `leave_out`, `people` must be the ones who were counted."""
+        """With `leave_out`, `people` must be the ones who were counted. `whole` adds `bags`."""
         labels, captions = list(people.labels), _captions(people)
         own = np.zeros((len(captions), len(labels)), np.int64)
         if leave_out and weighted:
             own = corpus_of(people).photo_labels(labels)[:-1]
         photos, firsts = list(captions), dict[tuple, int]()
-        twin = {id_: firsts.setdefault((captions[id_], *own[at]), at) for at, id_ in enumerate(photos)}
+        texts = dict.fromkeys(photos, "")
+        if whole:
+            texts = dict(
+                zip(
+                    *people.store.arrow("caption").select(["image_id", "caption"]).to_pydict().values(),
+                    strict=True,
+                )
+            )
+        twin = {
+            id_: firsts.setdefault((captions[id_], texts[id_], *own[at]), at) for at, id_ in enumerate(photos)
+        }
         kept, self.graph = np.unique(
             np.array([twin[id_] for id_ in people.table["image_id"].to_pylist()], int), return_inverse=True
         )
@@ -65,6 +93,7 @@ class CaptionGraphs:
                 weights=np.ones_like(blocks.weights), link_weights=np.ones_like(blocks.link_weights)
             )
         self.people, self.blocks = people, blocks
+        self.bags = torch.from_numpy(word_bags([texts[photo] for photo in words]))
         self.vectors = people.store.array("word_vectors", blocks.vocabulary).astype(np.float32)
         kinds, source, _ = block_layout(len(labels))
         self.parents = np.append(0, source[: len(kinds) - 1]).astype(np.int64)
@@ -93,4 +122,5 @@ class CaptionGraphs:
 
     def batch(self, indices: np.ndarray) -> Batch:
         which, graph = np.unique(self.graph[indices], return_inverse=True)
-        return self.people.batch(indices) | {"graphs": self.take(which), "graph": torch.from_numpy(graph)}
+        graphs = {"graphs": self.take(which), "bag": self.bags[which], "graph": torch.from_numpy(graph)}
+        return self.people.batch(indices) | graphs

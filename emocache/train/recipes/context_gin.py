@@ -15,7 +15,7 @@ from emocache.models.trainable.gin import GraphNetwork, Pooling
 from emocache.models.trainable.losses import masked_mean, vad_loss
 from emocache.models.trainable.sharing import share
 from emocache.train.people import Batch, People, Task
-from emocache.train.recipes.caption_graphs import CaptionGraphs, KeptCounts, corpus_of
+from emocache.train.recipes.caption_graphs import BAG, CaptionGraphs, KeptCounts, corpus_of
 from emocache.train.recipes.published import PublishedRecipe, PublishedSettings
 
 SLOPE = 4
@@ -27,6 +27,7 @@ class ContextGinSettings(PublishedSettings):
     PAPER = {
         "start": "random",
         "pooling": "average",
+        "whole_caption": False,
         "dropout": 0.5,
         "label_loss": "squared",
         "label_weights": "counts",
@@ -47,6 +48,8 @@ class ContextGinSettings(PublishedSettings):
     width: int = Field(40, ge=1)
     pooling: Pooling = "words"
     dropout: float = Field(0.0, ge=0, lt=1)
+    whole_caption: bool = True
+    """Whether the head on the inputs also sees the words that the graph drops."""
     edge_weights: bool = True
     leave_out: bool = True
     """Whether a training graph's weights leave out its own photo's labels."""
@@ -79,7 +82,7 @@ class Model(nn.Module):
 class ContextGin(PublishedRecipe):
     name = "context-gin"
     Settings = ContextGinSettings
-    tables = ("words", "lexicon", "word_vectors")
+    tables = ("caption", "words", "lexicon", "word_vectors")
 
     def people(self, store: Store, split: str | None, labels: Sequence[str]) -> People:
         """Those whose photo has a caption."""
@@ -90,7 +93,13 @@ class ContextGin(PublishedRecipe):
         own, ridge = self.settings, self.settings.start == "ridge"
         widths = [*task.shapes["word_vectors"], *[own.width] * own.layers]
         network = GraphNetwork(
-            widths, len(task.labels), own.pooling, own.dropout, own.network == "gin", ridge
+            widths,
+            len(task.labels),
+            own.pooling,
+            own.dropout,
+            own.network == "gin",
+            ridge,
+            BAG * own.whole_caption,
         )
         return Model(network, raw=own.label_loss == "squared" and not ridge)
 
@@ -108,7 +117,10 @@ class ContextGin(PublishedRecipe):
         count = len(graphs.blocks.sizes)
         parts = np.array_split(np.arange(count), 1 + count // POOLED_AT_ONCE)
         pooled = torch.cat([graphs.take(part).pool_inputs(own.pooling) for part in parts])
-        batch = training.batch(np.arange(len(training))) | {"pooled": pooled[graphs.graph]}
+        batch = training.batch(np.arange(len(training))) | {
+            "pooled": pooled[graphs.graph],
+            "bag": graphs.bags[graphs.graph],
+        }
         assert model.network.probe
         groups = torch.from_numpy(training.groups)
         return model.network.probe.fit(batch, groups, task.single_label, None, share)
@@ -116,7 +128,9 @@ class ContextGin(PublishedRecipe):
     def _graphs(self, model: Model, people: People, training: bool) -> CaptionGraphs:
         own = self.settings
         leave_out = training and own.leave_out
-        return CaptionGraphs(people, model.counts.read(), own.word_edges, own.edge_weights, leave_out)
+        return CaptionGraphs(
+            people, model.counts.read(), own.word_edges, own.edge_weights, leave_out, own.whole_caption
+        )
 
     def feed(self, model: Model, people: People, training: bool) -> Callable[[np.ndarray], Batch]:
         return self._graphs(model, people, training).batch if len(people) else people.batch
