@@ -1,7 +1,7 @@
 """The `emocache` command. Each command imports what it needs when it runs, so `--help` stays quick."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -17,20 +17,19 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for order, command in enumerate(
-    [
-        demo.demo,
-        preprocess.preprocess,
-        store.status,
-        train.train,
-        evaluate.evaluate,
-        predict.predict,
-        reproduce.reproduce,
-        store.verify,
-        store.gc,
-        serve.serve,
-    ]
-):
+COMMANDS: list[Callable[..., int | None]] = [
+    demo.demo,
+    preprocess.preprocess,
+    store.status,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    reproduce.reproduce,
+    store.verify,
+    store.gc,
+    serve.serve,
+]
+for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 app.command(models.app)
 

@@ -28,7 +28,7 @@ def demo(*, store: StoreOption = Path("emocache-demo"), device: DeviceOption = "
     result = train("linear", store, name=RUN, overwrite=True, device=device)
     _show(store)
     print(
-        f"\nTrained a linear probe on {result['people']['train']} people, which shows the steps and no more.\n"
+        f"\nTrained a linear probe on {result['people']['train']} people, only to show the steps.\n"
         f"The run:    {result['folder']}\nThe tables: {store.absolute() / 'tables'}"
     )
     return 0

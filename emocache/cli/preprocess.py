@@ -116,7 +116,7 @@ def _show_outcomes(job: "Job", reported: set[str], as_json: bool) -> None:
         print_table(
             header, ([name, *(getattr(own, key) for key in header[1:])] for name, own in outcomes.items())
         )
-    if failed := len(job.view.table("failures")):
+    if failed := len(job.view.table("failures") or ()):
         remark(f"Failed rows, with reasons: {failed:,} in {job.root / 'tables' / 'failures.parquet'}")
     for name, outcome in outcomes.items():
         if outcome.error:

@@ -46,7 +46,7 @@ def draw(people: pd.DataFrame, folder: Path) -> list[Path]:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --draw a folder.")
     photos = {name: Path(name).resolve() for name in people["photo"]}
-    top = os.path.commonpath([path.parent for path in photos.values()] or ["."])
+    top = os.path.commonpath([path.parent for path in photos.values()] or [Path()])
     written = []
     for name, own in people.groupby("photo"):
         target = folder / f"{photos[name].relative_to(top)}.emotions.jpg"

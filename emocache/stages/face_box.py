@@ -23,7 +23,7 @@ class FaceBox(RowStage):
     def compute(self, batch: list[Row]) -> list[Row | None]:
         """A photo's faces are shared out among all its people, whichever of them are in the batch."""
         results: list[Row | None] = []
-        photo, boxes, faces = None, [], []
+        photo, boxes, faces = None, list[list[int]](), []
         for row in batch:
             if row["pixels"] is not photo or row["boxes"] != boxes:
                 photo, boxes = row["pixels"], row["boxes"]
