@@ -36,6 +36,13 @@ def test_the_stages_say_sensible_things(demo):
     assert pairs.loc[("Engagement", "Engagement"), "count"] == 1, "the test person is not counted"
 
 
+def test_the_smiling_face_is_the_nearest_to_happiness(demo):
+    store = emocache.open(demo)
+    text = store.array("label_vectors", ["Happiness"])[0] - store.array("label_vectors").mean(0)
+    faces = store.table("face")["image_id"]
+    assert len(faces) >= 2 and faces[(store.array("face") @ text).argmax()] == PEOPLE[1]
+
+
 def test_graphs_come_out_as_dgl_graphs_in_the_order_asked(demo, needs_dgl):
     store = emocache.open(demo)
     batch = store.graphs(PEOPLE[::-1])

@@ -87,7 +87,7 @@ def test_a_store_with_no_cue_says_what_to_run(store):
 
 def test_test_labels_change_no_weight(store, data, rows):
     fusion(store, "before")
-    changed = [row | {"labels": "Fear", "valence": 1} if row["split"] == "test" else row for row in rows]
+    changed = [row | {"labels": "Joy", "valence": 1} if row["split"] == "test" else row for row in rows]
     fusion(fill(store, data, changed), "after")
     assert weights(store, "before") == weights(store, "after")
 
