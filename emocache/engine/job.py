@@ -215,7 +215,11 @@ class Job:
             self.view.refresh()
             after = self.view.found(name)
             assert isinstance(after, Rows)
-            self._computed[name] = sum(after.states[index] in (DONE, EMPTY) for index in pending)
+            keys = {rows.keys[index] for index in pending}
+            self._computed[name] = sum(
+                after.keys[index] in keys and after.states[index] in (DONE, EMPTY)
+                for index in self.plan.wanted(after)
+            )
 
     def _note_unusable(self, name: str) -> None:
         summary = self.view.summary(name)

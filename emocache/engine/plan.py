@@ -38,7 +38,7 @@ class Plan:
             annotated = None if "people" in view.maker else view.table("people")
             self._sample = sample_photos(view.table("images"), annotated, limit)
 
-    def _wanted(self, rows: Rows) -> list[int]:
+    def wanted(self, rows: Rows) -> list[int]:
         if self._sample is None or "image_id" not in rows.units.column_names:
             return list(range(len(rows.states)))
         return [index for index, id_ in enumerate(rows.units["image_id"].to_pylist()) if id_ in self._sample]
@@ -46,7 +46,7 @@ class Plan:
     def counts(self, name: str) -> Counter[str]:
         """This call's rows by state."""
         if self._sample is not None and isinstance(rows := self.view.found(name), Rows):
-            return Counter(rows.states[index] for index in self._wanted(rows))
+            return Counter(rows.states[index] for index in self.wanted(rows))
         return Counter(self.view.summary(name)["rows"])
 
     def open_rows(self, name: str) -> int:
@@ -56,7 +56,7 @@ class Plan:
     def pending(self, rows: Rows) -> list[int]:
         """The open rows that have their inputs, one for each key."""
         by_key: dict[str, int] = {}
-        for index in self._wanted(rows):
+        for index in self.wanted(rows):
             if (key := rows.keys[index]) and rows.states[index] in self._open:
                 by_key.setdefault(key, index)
         return list(by_key.values())

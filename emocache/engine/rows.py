@@ -13,11 +13,11 @@ from emocache.engine.variants import ID_COLUMNS, Variant
 from emocache.errors import InputError
 from emocache.store.arrays import LOCATION
 from emocache.store.files import digest_values
-from emocache.store.shards import DONE, EMPTY, FAILED, Shard, merge
+from emocache.store.shards import DONE, FAILED, Shard, merge
 
 PENDING = "pending"
 SKIPPED = "skipped"
-"""An input of the row has failed or is absent."""
+"""An input of the row has failed, is empty or is absent."""
 
 _BOX = ("x1", "y1", "x2", "y2")
 
@@ -126,7 +126,7 @@ def find_rows(variant: Variant, sources: Sources, shards: list[Shard]) -> Rows:
     units = _units(variant, sources)
     inputs = {read: _input(variant, read, units, sources) for read in variant.reads}
     gaps: dict[int, str] = {}
-    for state in (PENDING, EMPTY, SKIPPED):  # the last one wins
+    for state in (PENDING, SKIPPED):  # the last one wins
         for one in inputs.values():
             gaps.update((index, state) for index, own in one.gaps.items() if own == state)
     keys = [

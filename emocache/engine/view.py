@@ -98,7 +98,7 @@ class View:
         if not isinstance(found, Rows):
             return {}
         pairs = zip(found.ids, found.states, strict=True)
-        return {id_: SKIPPED if state == FAILED else state for id_, state in pairs if state != DONE}
+        return {id_: PENDING if state == PENDING else SKIPPED for id_, state in pairs if state != DONE}
 
     def is_array(self, name: str) -> bool:
         return name in self.maker and name in self.maker[name].arrays
