@@ -14,7 +14,7 @@ from emocache.engine.settings import unknown
 from emocache.errors import DamageError, InputError
 from emocache.store.files import digest_values
 from emocache.train.bootstrap import Bootstrap
-from emocache.train.lineage import own_inputs, require_lineage
+from emocache.train.lineage import edited_files, own_inputs, require_lineage
 from emocache.train.loop import Trained
 from emocache.train.metrics import Definition
 from emocache.train.people import People
@@ -55,9 +55,19 @@ def _score(run: Run, trained: Trained, split: str, home: Store, other: Store | N
     return Scored(run, trained, people, trained.predict(people), changed)
 
 
+def _input_notes(scored: Scored, home: Store) -> list[str]:
+    if scored.changed:
+        return [scored.changed]
+    edited = edited_files(scored.run, home) if scored.people.store is home else []
+    return [
+        f"The file behind {name} changed after {scored.run.name} was trained, and its new contents are used."
+        for name in edited
+    ]
+
+
 def _notes(scored: Scored, split: str, home: Store) -> list[str]:
     people = scored.people
-    notes = [*scored.trained.recipe.remarks, *([scored.changed] if scored.changed else [])]
+    notes = [*scored.trained.recipe.remarks, *_input_notes(scored, home)]
     try:
         if seen := people.sharing_pictures(scored.run.generation(home.root)).sum():
             notes.append(f"{seen:,} of the people scored are in a picture of the run's training split.")
@@ -164,7 +174,7 @@ def evaluate(
     if against:
         rival = score(against)
         result["against"] = _against(scored, rival, bootstrap)
-        notes += [rival.changed] if rival.changed else []
+        notes += [f"{against}: {text}" for text in rival.trained.recipe.remarks] + _input_notes(rival, home)
     if not (file := _save(scored, split, other, predictions)):
         notes.append("The run's folder is read-only. To keep the predictions, add --predictions FILE.")
     return result | {"predictions": file and str(file), "notes": notes}

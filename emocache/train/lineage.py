@@ -5,6 +5,7 @@ import shlex
 from emocache.api import Store
 from emocache.engine.variants import remembered
 from emocache.errors import InputError
+from emocache.store.manifest import read_manifest
 from emocache.train.runs import Run
 
 
@@ -12,6 +13,12 @@ def changed_stages(run: Run, store: Store) -> list[str]:
     """The stages behind the run's inputs that `store` lacks, or now makes another way."""
     now = {name: variant.fingerprint for name, variant in remembered(store.manifest).items()}
     return [name for name, own in run.read("lineage").items() if now.get(name) != own["fingerprint"]]
+
+
+def edited_files(run: Run, store: Store) -> list[str]:
+    """The stages behind the run's inputs whose file, a user's own, is not the one that it was trained on."""
+    then, now = (remembered(own) for own in (read_manifest(run.folder / "generation.json"), store.manifest))
+    return [name for name in run.read("lineage") if then[name].given != now[name].given]
 
 
 def own_inputs(run: Run, store: Store) -> tuple[Store, str | None]:

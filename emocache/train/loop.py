@@ -12,6 +12,7 @@ from torch import nn
 
 from emocache.errors import EmocacheError
 from emocache.train.checkpoint import Checkpoint, set_weights, weights_of
+from emocache.train.inputs import require_shapes
 from emocache.train.metrics import plain_scores
 from emocache.train.people import People, Task
 from emocache.train.predictions import Predictions, fit_thresholds, predict, to_device
@@ -29,6 +30,7 @@ class Trained:
     device: str
 
     def predict(self, people: People) -> Predictions:
+        require_shapes(people, self.task)
         return predict(self.recipe, self.model, self.task, people, self.device, self.thresholds)
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from emocache.api import Store
 from emocache.models.trainable.losses import cross_entropy, masked_mean, vad_loss
+from emocache.train.inputs import require_finished
 from emocache.train.people import Batch, People, Task
 
 
@@ -101,5 +102,12 @@ class Recipe:
 
     def people(self, store: Store, split: str | None, labels: Sequence[str]) -> People:
         """The people of `split` who have this recipe's arrays."""
-        dataset = store.dataset(self.arrays, split, optional=self.optional)
-        return People(store, dataset, labels, np.arange(len(dataset)))
+        optional = self.offered(store)
+        dataset = store.dataset(self.arrays, split, optional=optional)
+        people = People(store, dataset, labels, np.arange(len(dataset)))
+        require_finished(people, optional)
+        return people
+
+    def offered(self, store: Store) -> Sequence[str]:
+        """The optional arrays that a batch from `store` holds."""
+        return self.optional

@@ -14,6 +14,7 @@ from emocache.api import Store
 from emocache.models.trainable.gin import GraphNetwork, Pooling
 from emocache.models.trainable.losses import masked_mean, vad_loss
 from emocache.models.trainable.sharing import share
+from emocache.train.inputs import require_finished
 from emocache.train.people import Batch, People, Task
 from emocache.train.recipes.caption_graphs import BAG, CaptionGraphs, KeptCounts, corpus_of
 from emocache.train.recipes.published import PublishedRecipe, PublishedSettings
@@ -87,6 +88,7 @@ class ContextGin(PublishedRecipe):
     def people(self, store: Store, split: str | None, labels: Sequence[str]) -> People:
         """Those whose photo has a caption."""
         people, photos = super().people(store, split, labels), store.arrow("words")["image_id"]
+        require_finished(people, ["lexicon", "word_vectors"])
         return people.take(pc.is_in(people.table["image_id"], photos.combine_chunks()).to_numpy())
 
     def model(self, task: Task) -> Model:

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from pydantic import Field
 
 from emocache.api import Store
-from emocache.engine.rows import PENDING
 from emocache.engine.variants import remembered
 from emocache.errors import InputError
 from emocache.models.trainable.fusion import FusedProbe
+from emocache.train.inputs import is_pending
 from emocache.train.people import People, Task
 from emocache.train.recipe import Names
 from emocache.train.recipes.linear import Linear, LinearSettings
@@ -27,10 +26,6 @@ def _in_text_space(store: Store) -> list[str]:
     model = variants[TEXT].identity["settings"]["model"]
     regions = [own for own in variants.values() if own.group == "embed"]
     return [own.name for own in regions if own.identity["settings"]["model"] == model]
-
-
-def _is_pending(store: Store, stage: str) -> bool:
-    return stage in store.manifest.stages and store.manifest.stages[stage]["summary"]["rows"][PENDING] > 0
 
 
 class FusionSettings(LinearSettings):
@@ -61,15 +56,13 @@ class Fusion(Linear):
             )
         for name in recipe.optional:
             store.arrow(name)
-        if not self.settings.arrays and TEXT not in arrays and _is_pending(store, TEXT):
+        if not self.settings.arrays and TEXT not in arrays and is_pending(store, TEXT):
             recipe.remarks += [f"It is more accurate after `emocache preprocess --stages {TEXT}`."]
         return recipe
 
-    def people(self, store: Store, split: str | None, labels: Sequence[str]) -> People:
+    def offered(self, store: Store) -> Sequence[str]:
         """An array that has no rows and none to come, as where no photo shows a face, is missing for all."""
-        optional = [name for name in self.optional if name in store.tables or _is_pending(store, name)]
-        dataset = store.dataset(self.arrays, split, optional=optional)
-        return People(store, dataset, labels, np.arange(len(dataset)))
+        return [name for name in self.optional if name in store.tables or is_pending(store, name)]
 
     def model(self, task: Task) -> FusedProbe:
         return FusedProbe(task.shapes, len(task.labels))

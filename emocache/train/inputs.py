@@ -1,0 +1,47 @@
+"""Checks that what a store gives a model is complete, and like what the model was trained on."""
+
+from collections.abc import Iterable
+
+from emocache.api import Store
+from emocache.engine.rows import PENDING, Rows
+from emocache.engine.variants import makers, remembered
+from emocache.engine.view import View
+from emocache.errors import InputError
+from emocache.store.shards import DONE
+from emocache.train.people import People, Task
+
+
+def is_pending(store: Store, table: str) -> bool:
+    """Whether the stage behind `table` has rows still to compute."""
+    maker = makers(remembered(store.manifest).values()).get(table)
+    return maker is not None and store.manifest.stages[maker.name]["summary"]["rows"][PENDING] > 0
+
+
+def require_finished(people: People, tables: Iterable[str]) -> None:
+    """A row that `tables` lack reads as absent, like a hidden face, so none may be still to compute."""
+    store = people.store
+    for table in (name for name in tables if is_pending(store, name)):
+        view = View(store.root, store.manifest, remembered(store.manifest))
+        on, stage = store.id_column(table), view.maker[table].name
+        if not isinstance(rows := view.found(stage), Rows):
+            continue
+        # A row that is done and not in the table came after this generation.
+        waiting = {id_ for id_, state in zip(rows.ids, rows.states, strict=True) if state in (PENDING, DONE)}
+        waiting -= set(store.arrow(table)[on].to_pylist())
+        if on != "word":
+            waiting &= set(people.table[on].to_pylist())
+        if waiting:
+            raise InputError(
+                f"{store.root} has not finished {table}: {len(waiting):,} rows are still to compute, such as "
+                f"{min(waiting)!r}. Run `emocache preprocess --stages {stage}`."
+            )
+
+
+def require_shapes(people: People, task: Task) -> None:
+    """A user's file can change an array's shape and leave its lineage as it was."""
+    for name, trained in task.shapes.items():
+        if name in people.store.arrays and (shape := list(people.store.array(name, []).shape[1:])) != trained:
+            raise InputError(
+                f"The rows of {name} have the shape {shape}, and the run was trained on {trained}. Give it "
+                "in that shape, or train again."
+            )
