@@ -60,6 +60,7 @@ class CaptionGraphs:
         self,
         people: People,
         counts: WordCounts,
+        label_vectors: np.ndarray,
         word_edges: str,
         weighted: bool,
         leave_out: bool,
@@ -86,7 +87,9 @@ class CaptionGraphs:
             np.array([twin[id_] for id_ in people.table["image_id"].to_pylist()], int), return_inverse=True
         )
         words = {photos[at]: captions[photos[at]] for at in kept}
-        lexicon = {entry["word"]: entry for entry in people.store.arrow("lexicon").to_pylist()}
+        # The lexicon has no table if it knows none of the words, as it may not for one new photo.
+        entries = people.store.arrow("lexicon").to_pylist() if "lexicon" in people.store.tables else []
+        lexicon = {entry["word"]: entry for entry in entries}
         blocks = build_blocks(words, lexicon, counts, labels, word_edges, own[kept])
         if not weighted:
             blocks = blocks._replace(
@@ -94,7 +97,10 @@ class CaptionGraphs:
             )
         self.people, self.blocks = people, blocks
         self.bags = torch.from_numpy(word_bags([texts[photo] for photo in words]))
-        self.vectors = people.store.array("word_vectors", blocks.vocabulary).astype(np.float32)
+        others = [name for name in blocks.vocabulary if name not in labels]
+        vectors = np.concatenate([label_vectors, people.store.array("word_vectors", others)])
+        row = {name: at for at, name in enumerate([*labels, *others])}
+        self.vectors = vectors[[row[name] for name in blocks.vocabulary]].astype(np.float32)
         kinds, source, _ = block_layout(len(labels))
         self.parents = np.append(0, source[: len(kinds) - 1]).astype(np.int64)
         self.block_bounds = np.append(0, blocks.sizes.cumsum())

@@ -67,11 +67,14 @@ class ContextGinSettings(PublishedSettings):
 
 class Model(nn.Module):
     label_weights: Tensor
+    label_vectors: Tensor
+    """Of the label nodes. Another store may not have the same labels."""
 
     def __init__(self, network: GraphNetwork, raw: bool) -> None:
         super().__init__()
         self.network, self.counts, self.raw = network, KeptCounts(), raw
         self.register_buffer("label_weights", torch.ones(network.labels))
+        self.register_buffer("label_vectors", torch.zeros(0))
 
     def forward(self, batch: Mapping[str, Any]) -> dict[str, Tensor]:
         outputs = self.network(batch) | {"label_weights": self.label_weights}
@@ -108,6 +111,7 @@ class ContextGin(PublishedRecipe):
     def initialise(self, model: Model, task: Task, training: People) -> dict[str, float] | None:
         own, counts = self.settings, corpus_of(training).counts(task.labels, self.settings.window)
         model.counts.keep(counts)
+        model.label_vectors = torch.tensor(training.store.array("word_vectors", task.labels))
         if own.label_weights != "equal":
             amounts = torch.tensor(counts.overall if own.label_weights == "counts" else task.prevalence)
             model.label_weights = torch.where(amounts > 0, 1 / (1.2 + amounts).log(), 1e-4).float()
@@ -130,9 +134,8 @@ class ContextGin(PublishedRecipe):
     def _graphs(self, model: Model, people: People, training: bool) -> CaptionGraphs:
         own = self.settings
         leave_out = training and own.leave_out
-        return CaptionGraphs(
-            people, model.counts.read(), own.word_edges, own.edge_weights, leave_out, own.whole_caption
-        )
+        kept = model.counts.read(), model.label_vectors.cpu().numpy()
+        return CaptionGraphs(people, *kept, own.word_edges, own.edge_weights, leave_out, own.whole_caption)
 
     def feed(self, model: Model, people: People, training: bool) -> Callable[[np.ndarray], Batch]:
         return self._graphs(model, people, training).batch if len(people) else people.batch
