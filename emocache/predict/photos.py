@@ -14,9 +14,10 @@ from emocache.dataset import VAD
 from emocache.engine.job import Progress, open_job
 from emocache.engine.request import DEFAULT_STORE, Request
 from emocache.engine.running import InProcess
-from emocache.engine.variants import remembered
+from emocache.engine.variants import makers, remembered
 from emocache.errors import EmocacheError, InputError
 from emocache.home import available_cores
+from emocache.predict.drawing import DRAWN
 from emocache.readers import folder
 from emocache.store.manifest import Manifest, publish
 from emocache.train.lineage import changed_stages
@@ -41,7 +42,9 @@ def _listing(photos: Sequence[str | Path], boxes: Path | None) -> readers.Listin
     for path in map(Path, photos):
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-        found = [path / name for name in folder.find_photos(path)] if path.is_dir() else [path]
+        found = [path]
+        if path.is_dir():
+            found = [path / name for name in folder.find_photos(path) if not name.endswith(DRAWN)]
         if not found:
             raise InputError(f"{path} holds no photos.")
         ids += [own.as_posix() for own in found]
@@ -66,8 +69,8 @@ def _extract(
     with open_job(request, listing=listing) as job:
         if changed := changed_stages(run, Store(request.store)):
             raise EmocacheError(
-                f"{', '.join(changed)} can no longer be computed as when {run.name} was trained: its weights "
-                "or its code have changed. Put those back, or train again."
+                f"{', '.join(changed)} can no longer be computed as when {run.name} was trained: its "
+                "settings, weights or code have changed. Put those back, or train again."
             )
         for name in [] if job.errors else job.runnable():
             job.run_stage(name, InProcess(available_cores()), progress)
@@ -84,7 +87,9 @@ def _result(trained: Trained, store: Store, root: Path) -> Result:
         store.arrow("people") if "people" in store.tables else pa.table({"image_id": [], "person_id": []})
     )
     rows = pd.DataFrame(columns=[*columns, "person_id"])
-    if len(everyone) and set(trained.recipe.inputs) - set(trained.recipe.optional) <= set(store.tables):
+    by_word = makers(own for own in remembered(store.manifest).values() if own.unit == "word")
+    needed = set(trained.recipe.inputs).difference(trained.recipe.optional, by_word)
+    if len(everyone) and needed <= set(store.tables):
         people = trained.recipe.people(store, None, labels)
         rows = trained.predict(people).table(people).drop_columns(["labels", *VAD]).to_pandas()
         rows = rows.rename(columns=lambda name: name.removeprefix("predicted_"))

@@ -12,6 +12,7 @@ from emocache.cli.demo import DATA
 from emocache.engine.job import preprocess
 from emocache.engine.request import Request
 from emocache.errors import EmocacheError, InputError
+from emocache.predict.drawing import place
 from emocache.predict.photos import predict
 from emocache.train.training import train
 from tests.builders import TOY_STAGES, computed, make_data, run_toy
@@ -71,6 +72,19 @@ def test_people_are_found_scored_and_drawn(trained, photos, tmp_path, capsys):
     assert result["left_out"][str(photos / "blank.png")] == "nobody was found"
     assert str(photos / "broken.jpg") in result["left_out"]
     assert Image.open(tmp_path / "out/pair.jpg.emotions.jpg").size == (1024, 512)
+
+
+def test_captions_of_neighbours_do_not_cover_each_other():
+    first = place((10, 100, 40, 200), 120, 40, (640, 480), [])
+    second = place((50, 100, 80, 200), 120, 40, (640, 480), [first])
+    assert first == (10, 60, 130, 100) and second == (50, 200, 170, 240)
+
+
+def test_pictures_drawn_earlier_are_not_taken_for_photos(trained, photos, tmp_path):
+    (tmp_path / "drawn").mkdir()
+    shutil.copy(photos / "pair.jpg", tmp_path / "drawn/pair.jpg.emotions.jpg")
+    with pytest.raises(InputError, match="holds no photos"):
+        predict("probe", [tmp_path / "drawn"], trained / "store")
 
 
 def test_a_plain_folder_becomes_a_store(photos, tmp_path):
