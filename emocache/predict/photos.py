@@ -53,6 +53,8 @@ def _listing(photos: Sequence[str | Path], boxes: Path | None) -> readers.Listin
             raise InputError("Name some photos or folders, or a table of boxes with --boxes.")
         return folder.list_photos(Path.cwd(), sorted(set(ids)))
     listing = readers.read(boxes)
+    if not listing.boxed:
+        raise InputError(f"{boxes} holds no table of boxes. To find the people in it, leave out --boxes.")
     if not ids:
         return listing
     paths = listing.people["image_id"].map(lambda id_: (listing.root / id_).resolve())

@@ -87,6 +87,11 @@ def test_pictures_drawn_earlier_are_not_taken_for_photos(trained, photos, tmp_pa
         predict("probe", [tmp_path / "drawn"], trained / "store")
 
 
+def test_a_plain_folder_is_not_taken_for_boxes(trained, photos):
+    with pytest.raises(InputError, match="holds no table of boxes"):
+        predict("probe", [], trained / "store", boxes=photos)
+
+
 def test_a_plain_folder_becomes_a_store(photos, tmp_path):
     def update(*settings):
         options = {"stages": ["patch"], "stage_files": [TOY_STAGES], "settings": settings}
