@@ -118,7 +118,9 @@ def test_the_large_preset_runs_on_its_three_architectures(folder, run, tmp_path)
     given = {"embed": "siglip", "depth": "depth_anything", "caption": "smolvlm"}
     settings = [f"{stage}.weights={folder(name)}" for stage, name in given.items()]
     outcomes = run([*given, "scene"], *settings, preset="large")
-    assert computed(outcomes) == dict.fromkeys(["context", "body", "scene", "depth", "caption"], 2)
+    assert computed(outcomes) == dict.fromkeys(
+        ["face_box", "context", "body", "scene", "depth", "caption"], 2
+    )
     store = emocache.open(tmp_path / "store")
     assert store.array("body").shape == (2, 16)
     assert (store.array("depth").min(), store.array("depth").max()) == (0, 1)
@@ -129,7 +131,9 @@ def test_folders_run_as_models(folder, run):
     given = {"embed": "clip", "depth": "metric_depth", "caption": "blip"}
     settings = [f"{stage}.model={folder(name)}" for stage, name in given.items()]
     outcomes = run([*given, "scene"], *settings, f"embed.body_model={folder('resnet')}")
-    assert computed(outcomes) == dict.fromkeys(["context", "body", "scene", "depth", "caption"], 2)
+    assert computed(outcomes) == dict.fromkeys(
+        ["face_box", "context", "body", "scene", "depth", "caption"], 2
+    )
 
 
 def test_a_real_model_runs_by_its_id(run, tmp_path):

@@ -98,8 +98,8 @@ def test_a_warm_start_loads_no_torch_and_reports_to_nobody():
     network(Builder())
     script = """
 import dataclasses, sys, numpy
-from emocache.models.pretrained import records, runtime
-model = dataclasses.replace(records.MODELS["minilm"], source="tests/small")
+from emocache.models.pretrained import known, runtime
+model = dataclasses.replace(known.MODELS["minilm"], source="tests/small")
 rows = numpy.ones((2, 20, 128), "float32")
 print(runtime.compile_module(model, "part", None, [rows], runtime.Runtime(), sample=list)(rows)[0].shape)
 print({"torch", "transformers", "nncf"} & set(sys.modules))

@@ -104,8 +104,8 @@ def test_another_revision_embeds_its_prompts_once(monkeypatch, tmp_path):
 
 def test_the_default_model_needs_no_network():
     code = (
-        "import sys; from emocache.models.pretrained import records, runtime, zero_shot;"
-        "zero_shot.ZeroShotScenes(records.MODELS['siglip2-base'], runtime.Runtime());"
+        "import sys; from emocache.models.pretrained import known, runtime, zero_shot;"
+        "zero_shot.ZeroShotScenes(known.MODELS['siglip2-base'], runtime.Runtime());"
         "assert not {'torch', 'transformers', 'openvino'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
