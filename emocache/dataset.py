@@ -26,9 +26,8 @@ class PersonArray:
     def __init__(self, store: "Store", name: str, people: pa.Table) -> None:
         table, on = store.arrow(name), store.id_column(name)
         if name not in store.arrays or on == "word":
-            raise InputError(
-                f"{name} is not an array of photos or people. The arrays are: {', '.join(store.arrays)}."
-            )
+            choices = ", ".join(own for own in store.arrays if store.id_column(own) != "word")
+            raise InputError(f"{name} is not an array of photos or people. Choose from: {choices}.")
         at = pc.index_in(people[on], table[on].combine_chunks()).fill_null(-1).to_numpy()
         self.present: np.ndarray = at >= 0
         used, self._row = np.unique(np.maximum(at, 0), return_inverse=True)

@@ -25,10 +25,10 @@ def demo(*, store: StoreOption = Path("emocache-demo"), device: DeviceOption = "
         return code
     from emocache.train.training import train
 
-    result = train("linear", store, name=RUN, overwrite=True, device=device)
+    result = train("fusion", store, name=RUN, overwrite=True, device=device)
     _show(store)
     print(
-        f"\nTrained a linear probe on {result['people']['train']} people, only to show the steps.\n"
+        f"\nTrained fusion on {result['people']['train']} people, only to show the steps.\n"
         f"The run:    {result['folder']}\nThe tables: {store.absolute() / 'tables'}"
     )
     return 0

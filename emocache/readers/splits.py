@@ -55,8 +55,8 @@ def complete(people: pd.DataFrame) -> tuple[pd.Series, list[str]]:
             split = split.fillna(_least(split, unit)).fillna("train")
             notes.append(f"{blank.sum():,} people had no split: they join their {by}'s, or else train.")
         drawn = (split == "train") & (not has_val)
-        if drawn.any():
-            split[drawn & (draw < HELD_OUT)] = "val"
+        if (held_out := drawn & (draw < HELD_OUT)).any():
+            split[held_out] = "val"
             notes.append(f"No val split was given, so a seeded tenth of train was held out, by {by}.")
     if drawn.any() and not (split == "train").any():
         split[drawn & (draw == draw[drawn].max())] = "train"

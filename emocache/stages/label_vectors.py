@@ -26,7 +26,7 @@ def shipped_definitions() -> dict[str, str]:
 
 def own_definitions(path: Path) -> dict[str, str]:
     try:
-        given = TypeAdapter(dict[str, str]).validate_json(path.read_bytes())
+        given = TypeAdapter(dict[str, str]).validate_json(path.read_text("utf-8-sig", "replace"))
     except (OSError, ValidationError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error.strerror
         raise InputError(
