@@ -94,6 +94,27 @@ def test_a_damaged_conversion_is_made_again(damage, cache):
     assert build.calls == 2
 
 
+def test_a_signal_is_survived_after_networks_are_dropped():
+    network(Builder())
+    script = """
+import dataclasses, gc, signal, numpy
+from emocache.models.pretrained import known, runtime
+model = dataclasses.replace(known.MODELS["minilm"], source="tests/small")
+rows = numpy.ones((2, 20, 128), "float32")
+both = [runtime.compile_module(model, "part", None, [rows], runtime.Runtime(), sample=list) for _ in "ab"]
+while both:
+    del both[0]
+    gc.collect()
+try:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "interrupted\n")
+
+
 def test_a_warm_start_loads_no_torch_and_reports_to_nobody():
     network(Builder())
     script = """

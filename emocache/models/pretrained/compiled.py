@@ -6,6 +6,7 @@ import shutil
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +48,15 @@ def quiet() -> Iterator[None]:
         logging.disable(before)
 
 
+@cache
+def _core() -> Any:
+    """One for the life of the process. Each core installs a signal stack and puts back the one before it,
+    so two that end in the wrong order leave a freed stack, on which the next signal crashes."""
+    import openvino as ov
+
+    return ov.Core()
+
+
 def load(
     model: Model,
     part: str,
@@ -77,7 +87,7 @@ def load(
         if not _intact(folder):
             with quiet():
                 _save(_convert(build(), example, shapes, sample), folder)
-    return ov.Core().compile_model(folder / "model.xml", "CPU", settings).create_infer_request()
+    return _core().compile_model(folder / "model.xml", "CPU", settings).create_infer_request()
 
 
 def _convert(
