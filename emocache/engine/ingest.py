@@ -13,10 +13,10 @@ from emocache import readers
 from emocache.engine.view import failure_table
 from emocache.errors import DamageError, InputError, RowError
 from emocache.readers.photos import probe
+from emocache.readers.splits import SPLITS
 from emocache.store.files import digest, read_table
 from emocache.store.manifest import Manifest
 
-SPLITS = ("train", "val", "test")
 INGESTED = ("images", "people", "labels", "_files", "_ingest_failures")
 MISSING = "the file is missing"
 

@@ -19,12 +19,11 @@ from emocache.errors import EmocacheError, InputError
 from emocache.home import available_cores
 from emocache.predict.drawing import DRAWN
 from emocache.readers import folder
+from emocache.readers.listing import BOX
 from emocache.store.manifest import Manifest, publish
 from emocache.train.lineage import changed_stages
 from emocache.train.loop import Trained
 from emocache.train.runs import Run, open_run
-
-BOX = ["x1", "y1", "x2", "y2"]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from emocache.api import Store
@@ -21,7 +20,7 @@ from emocache.engine.request import DEFAULT_STORE
 from emocache.engine.settings import unknown
 from emocache.errors import DamageError, EmocacheError, InputError
 from emocache.models.pretrained.runtime import resolve_device
-from emocache.store.files import write_atomic
+from emocache.store.files import encode_table, write_atomic
 from emocache.store.manifest import read_manifest
 from emocache.train.checkpoint import read_tensors, set_weights
 from emocache.train.loop import Trained
@@ -34,9 +33,7 @@ _LOCK = ".emocache-run"
 
 
 def write_parquet(path: Path, table: pa.Table) -> None:
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
-    write_atomic(path, sink.getvalue().to_pybytes())
+    write_atomic(path, encode_table(table))
 
 
 @dataclass(frozen=True)
