@@ -73,9 +73,9 @@ def read_header(path: Path) -> set[str]:
         return set(map(key, header))
 
 
-def read_sheet(path: Path) -> Sheet:
-    """The table under the first row that names an image column, less blank rows and repeated headers."""
-    with _opened(path, peek=False) as (start, header, rest):
+def read_sheet(path: Path, marks: Sequence[str] = IMAGE) -> Sheet:
+    """The table under the first row that names one of `marks`, less blank rows and repeated headers."""
+    with _opened(path, peek=False, marks=marks) as (start, header, rest):
         rows = list(rest)
     width = len(header)
     for index, row in enumerate(rows):
@@ -100,17 +100,18 @@ def read_sheet(path: Path) -> Sheet:
     cells.index += start + 1
     cells = cells[(cells != "").any(axis=1) & (cells != pd.Series(titles)).any(axis=1)]
     if cells.empty:
-        raise InputError(f"{path} has column names but no rows. Add a row for each person.")
+        advice = "Add a row for each person" if marks is IMAGE else "Add some"
+        raise InputError(f"{path} has column names but no rows. {advice}.")
     return Sheet(path, cells, titles)
 
 
 @contextmanager
-def _opened(path: Path, peek: bool) -> Iterator[tuple[int, Sequence[str], Rows]]:
+def _opened(path: Path, peek: bool, marks: Sequence[str] = IMAGE) -> Iterator[tuple[int, Sequence[str], Rows]]:
     """The header's row number, the header, and the rows after it."""
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")
-            yield _find_header(path, _readings(path, peek))
+            yield _find_header(path, _readings(path, peek), marks)
     except (InputError, MemoryError):
         raise
     except UnicodeDecodeError as error:
@@ -119,18 +120,19 @@ def _opened(path: Path, peek: bool) -> Iterator[tuple[int, Sequence[str], Rows]]
         raise InputError(f"{path} cannot be read as a table ({error}). Check it, or save it anew.") from error
 
 
-def _find_header(path: Path, readings: Iterable[Rows]) -> tuple[int, Sequence[str], Rows]:
+def _find_header(path: Path, readings: Iterable[Rows], marks: Sequence[str]) -> tuple[int, Sequence[str], Rows]:
     found = []
     for rows in readings:
         try:
             for number, row in enumerate(islice(rows, _HEADER_ROWS), 1):
-                if any(key(cell) in IMAGE for cell in row):
+                if any(key(cell) in marks for cell in row):
                     found.append((number, row, rows))
                     break
         except csv.Error:  # Quotes make no sense under the wrong separator.
             continue
     if not found:
-        raise OtherTable(f"{path} has no column named image. Give that name to the column of photos' paths.")
+        advice = "Give that name to the column of photos' paths" if marks is IMAGE else "Add a header row"
+        raise OtherTable(f"{path} has no column named {marks[0]}. {advice}.")
     return max(found, key=lambda reading: len(reading[1]) > 1)
 
 
