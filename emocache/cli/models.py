@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 
 from emocache.cli.options import DeviceOption, JsonOption
 from emocache.cli.output import print_json, print_table, remark, size
-from emocache.errors import explain
+from emocache.errors import InputError, explain
 
 if TYPE_CHECKING:
     from emocache.engine.pipeline import Pipeline
@@ -75,7 +75,8 @@ def _chosen(
     for name in names:
         if name not in MODELS:
             raise unknown("model", name, sorted(MODELS))
-        kind = MODELS[name].kind
+        if (kind := MODELS[name].kind) == "backbone":
+            raise InputError(f"No stage runs {name}. It is for `emocache train --set backbone={name}`.")
         wanted.append((_pipeline(None, [f"{kind}.model={name}", *settings]), {kind}))
     if preset or not names:
         groups = set() if preset else {setting.partition(".")[0].strip() for setting in settings}
@@ -106,8 +107,15 @@ def fetch(*names: str, preset: str | None = None, settings: SetOption = ()) -> i
     preset
         Fetch all of this preset's models. The default is fast.
     """
-    ready, failed = set(), False
-    for _, stage in _chosen(names, preset, settings):
+    from emocache.models.pretrained import weights
+    from emocache.models.pretrained.known import MODELS
+
+    backbones = [name for name in names if name in MODELS and MODELS[name].kind == "backbone"]
+    for name in backbones:
+        weights.fetch(MODELS[name])
+        print(f"{name} is ready.", flush=True)
+    others, ready, failed = [name for name in names if name not in backbones], set(), False
+    for _, stage in _chosen(others, preset, settings) if others or preset or not names else ():
         if not _attempt(stage, stage.check):
             failed = True
         elif stage.model and stage.model.name not in ready:

@@ -19,6 +19,7 @@ def reproduce(
     seeds: int = 3,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
     only: str | None = None,
+    starts: Annotated[list[str] | None, Parameter(name="--from")] = None,
     folds: int | None = None,
     splits: str = "val,test",
     out: Path | None = None,
@@ -32,13 +33,15 @@ def reproduce(
     Parameters
     ----------
     paper
-        feng-wei-2024, de-lima-costa-2023, or a .toml file with your own grid.
+        feng-wei-2024, de-lima-costa-2023, abd-elmaksoud-2025, or a .toml file with your own grid.
     seeds
         How many times each row is trained.
     settings
         A setting for every row that does not have its own, as key=value.
     only
         Keep the rows whose table or name holds this text.
+    starts
+        A first stage for the staged rows of its backbone, as STORE/runs/NAME. Repeat it for each.
     folds
         Also cross-validate, in this many folds of the training people.
     splits
@@ -57,6 +60,7 @@ def reproduce(
             seeds=seeds,
             settings=settings or (),
             only=only,
+            starts=starts or (),
             folds=folds,
             splits=split_names(splits),
             out=out,

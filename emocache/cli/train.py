@@ -17,6 +17,7 @@ def train(
     store: StoreOption = DEFAULT_STORE,
     name: str | None = None,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    start: Annotated[str | None, Parameter(name="--from")] = None,
     folds: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -30,11 +31,13 @@ def train(
     Parameters
     ----------
     recipe
-        What to train, such as linear or fb-er.
+        What to train: fusion, linear, fb-er, context-gin, half-face or face-cnn.
     name
         The run's name. By default the recipe's, with a number if that is taken.
     settings
         One of the recipe's settings, as key=value.
+    start
+        The run to start from: its name, or for another store's run its folder, as STORE/runs/NAME.
     folds
         Also cross-validate, in this many folds of the training people.
     seed
@@ -50,6 +53,7 @@ def train(
             store,
             name=name,
             settings=settings or (),
+            start=start,
             folds=folds,
             seed=seed,
             device=device,

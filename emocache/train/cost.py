@@ -27,7 +27,8 @@ def cost(trained: Trained, people: People) -> dict[str, float]:
         start = time.perf_counter()
         model(batch)["labels"].cpu()
         seconds.append(time.perf_counter() - start)
-    return {
+    size = {"input_bytes": batches[0]["pixels"].nbytes} if "pixels" in batches[0] else {}
+    return size | {
         "parameters": sum(own.numel() for own in model.parameters()),
         "flops": round(counter.get_total_flops() / len(batches)),
         "latency_ms": 1000 * float(np.median(seconds)),

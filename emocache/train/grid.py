@@ -26,6 +26,8 @@ class Row(_Strict):
     recipe: str | None = None
     settings: dict[str, Any] = {}
     published: dict[str, float] = {}
+    staged: bool = False
+    """Whether it starts from a run that `--from` names."""
     needs: str | None = None
     """Why the row is only quoted, and not trained."""
 
@@ -61,6 +63,10 @@ class Grid(_Strict):
     rows: list[Row] = Field([Row()], min_length=1)
     sweep: dict[str, list[Any]] = {}
     """Each row is repeated for every combination of these values."""
+    scores: list[str] = []
+    """Those to show, if not the ones that are published."""
+    by: str | None = None
+    """Also score the last split by this column, and under the recipe's views."""
     protocol: Protocol | None = None
     notes: list[str] = []
 

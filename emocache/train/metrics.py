@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from emocache.dataset import VAD
-from emocache.train.predictions import Predictions
+from emocache.train.predictions import DEFAULT_THRESHOLD, Predictions
 
 Definition = Literal["scikit-learn", "interpolated", "11-point"]
 
@@ -62,7 +62,7 @@ def measure(
     weights: np.ndarray,
     definition: Definition = "scikit-learn",
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """The overall scores, and those with a row for each label. All but VAD errors run from 0 to 100.
+    """The overall scores, and those with a row for each label. All but losses run from 0 to 100.
 
     A label with no positives has no AP and no F1, and is left out of their means.
     """
@@ -90,6 +90,15 @@ def measure(
         "f1": mean_defined(by_label["f1"]),
         "f1_micro": _ratio(200 * hits.sum(0), (positives + guesses).sum(0)),
     }
+    if not single_label:
+        likelihood = np.where(truth, predicted.scores, 1 - predicted.scores).clip(min=1e-7)
+        cells = {
+            "binary_accuracy": 100 * ((predicted.scores > DEFAULT_THRESHOLD) == truth),
+            "all_zeros_accuracy": 100 * ~truth,
+            "cross_entropy": -np.log(likelihood),
+        }
+        count = total(labelled) * truth.shape[1]
+        overall |= {name: _ratio(total(own.sum(1) * labelled), count) for name, own in cells.items()}
     known = targets["vad_mask"] & ~np.isnan(predicted.vad)
     errors = _ratio(total(np.where(known, np.abs(predicted.vad - targets["vad"]), 0)), total(known))
     overall["vad_error"] = mean_defined(errors)

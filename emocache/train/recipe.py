@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -41,6 +43,24 @@ class Settings(BaseModel):
     """A softmax over the labels. By default, where every training person has exactly one."""
 
 
+@dataclass(frozen=True)
+class Start:
+    """The run that `--from` names."""
+
+    folder: Path
+    recipe: str
+    settings: dict[str, Any]
+    task: Task
+    weights: dict[str, Tensor]
+    checksum: str
+    photos: str | None
+    """The hash of its store's table of photos."""
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+
 class Recipe:
     """Settings, inputs, a model and a loss. Whatever is random must come from torch's generator."""
 
@@ -56,6 +76,10 @@ class Recipe:
     """Tables that only `initialise` reads, and that new photos therefore do not need."""
     remarks: Sequence[str] = ()
     """Said beside every result."""
+    inherits: ClassVar[Sequence[str]] = ()
+    """The settings that it takes over from the run that it starts from. With none, it takes no `--from`."""
+    start: Start | None = None
+    """Set before `initialise`, which loads what it wants of it."""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
@@ -63,6 +87,14 @@ class Recipe:
     def for_store(self, store: Store) -> "Recipe":
         """The recipe with any settings filled in that depend on the store. A run records them."""
         return self
+
+    def changed(self, **values: Any) -> "Recipe":
+        """The same recipe with other settings."""
+        return type(self)(self.settings.model_copy(update=values))
+
+    def views(self) -> dict[str, "Recipe"]:
+        """Other ways to feed the trained model, which `reproduce` scores too."""
+        return {}
 
     def model(self, task: Task) -> nn.Module:
         """A module from a batch to logits under `labels`, and if it has them three values under `vad`."""

@@ -13,15 +13,17 @@ from emocache.engine.settings import unknown
 from emocache.errors import InputError
 from emocache.store.files import digest_values, write_atomic
 from emocache.train import tables
+from emocache.train.breakdown import breakdown, values_of
 from emocache.train.cost import cost
 from emocache.train.evaluation import evaluate
 from emocache.train.grid import Grid, Row, read_grid
-from emocache.train.recipe import Recipe
+from emocache.train.loop import Trained
+from emocache.train.recipe import Recipe, Start
 from emocache.train.recipes import assigned, make_recipe
 from emocache.train.runs import Run, runs_folder
+from emocache.train.start import read_start
 from emocache.train.training import Progress, train
 
-SCORES = ("map", "accuracy", "jaccard", "vad_error")
 COST_NOTE = (
     "Parameters, FLOPs and latency are the trained model's, for one person, without the cached stages."
 )
@@ -29,7 +31,7 @@ COST_NOTE = (
 
 def _spread(results: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, float | None]]:
     """Each defined score's mean and sample deviation over the seeds."""
-    values: dict[str, list] = {name: [own.get(name) for own in results] for name in SCORES}
+    values: dict[str, list] = {name: [own.get(name) for own in results] for name in tables.SCORES}
     return {
         name: {"mean": float(np.mean(own)), "deviation": float(np.std(own, ddof=1)) if own[1:] else None}
         for name, own in values.items()
@@ -45,6 +47,7 @@ class Trial:
     seeds: int
     folds: int | None
     splits: Sequence[str]
+    by: str | None
     options: dict[str, Any]
     """`runs`, `recipe_file` and `device`."""
     progress: Progress
@@ -53,6 +56,7 @@ class Trial:
         """It follows the settings and the data: equal rows share their runs, and none is ever stale."""
         read = ["people", "labels", *recipe.inputs, *recipe.consults]
         data = [self.store.manifest.tables.get(table) for table in read]
+        data += [recipe.start.checksum] if recipe.start else []
         source = self.options["recipe_file"] and Path(self.options["recipe_file"]).read_text("utf-8")
         return (
             f"{recipe.name}-{digest_values(recipe.settings.model_dump_json(), self.folds, data, source)[:8]}"
@@ -66,12 +70,31 @@ class Trial:
                 self.store.root,
                 name=run.name,
                 settings=recipe.settings.model_dump(mode="json"),
+                start=recipe.start and recipe.start.folder,
                 folds=self.folds,
                 seed=seed,
                 progress=lambda fit, *steps: self.progress(f"{run.name} {fit}", *steps),
                 **self.options,
             )
         return run
+
+    def _load(self, run: Run) -> Trained:
+        return run.load(self.options["recipe_file"], self.options["device"])
+
+    def _parts(self, recipe: Recipe, runs: Sequence[Run]) -> list[dict[str, Any]]:
+        if not (self.by and self.splits):
+            return []
+        split = self.splits[-1]
+        people = recipe.people(self.store, split, self.store.labels).annotated()
+        seeds = [breakdown(self._load(run), people, self.by) for run in runs]
+        return [
+            {
+                "name": name,
+                "people": {split: part["scored"]},
+                "scores": {split: _spread([own[name] for own in seeds])},
+            }
+            for name, part in seeds[0].items()
+        ]
 
     def measure(self, recipe: Recipe) -> dict[str, Any]:
         runs = [self._train(recipe, seed) for seed in range(self.seeds)]
@@ -83,11 +106,12 @@ class Trial:
                 evaluate(run.name, self.store.root, split=split, resamples=0, **self.options) for run in runs
             ]
             scores[split], people[split] = _spread(results), results[0]["scored"]
-        trained = runs[0].load(self.options["recipe_file"], self.options["device"])
+        trained = self._load(runs[0])
         return {
             "runs": [run.name for run in runs],
             "people": people,
             "scores": scores,
+            "parts": self._parts(recipe, runs),
             **cost(trained, recipe.people(self.store, "train", trained.task.labels)),
             "device": trained.device,
         }
@@ -96,6 +120,8 @@ class Trial:
         """Find a missing input or split now, and not hours in."""
         for table in (*recipe.inputs, *recipe.consults):
             self.store.arrow(table)
+        if self.by:
+            values_of(recipe.people(self.store, "train", self.store.labels), self.by)
         for split in self.splits:
             if not self.store.manifest.ingest["people"].get(split):
                 raise InputError(f"{self.store.root} has no {split} people. Choose others with --splits.")
@@ -126,6 +152,16 @@ def _chosen(rows: list[Row], only: str | None) -> list[Row]:
     return chosen
 
 
+def _recipe(row: Row, starts: Sequence[Start], store: Store, file: str | Path | None) -> Recipe | None:
+    """None for a staged row that none of `starts` suits."""
+    recipe = make_recipe(str(row.recipe), row.settings, file).for_store(store)
+    if not row.staged:
+        return recipe
+    ours = recipe.settings.model_dump(mode="json", include=set(recipe.inherits))
+    recipe.start = next((own for own in starts if ours.items() <= own.settings.items()), None)
+    return recipe if recipe.start else None
+
+
 def reproduce(
     grid: str | Path,
     store: str | Path = DEFAULT_STORE,
@@ -133,6 +169,7 @@ def reproduce(
     seeds: int = 3,
     settings: Mapping[str, Any] | Sequence[str] = (),
     only: str | None = None,
+    starts: Sequence[str | Path] = (),
     folds: int | None = None,
     splits: Sequence[str] = ("val", "test"),
     out: str | Path | None = None,
@@ -148,13 +185,17 @@ def reproduce(
     own, current = read_grid(grid), Store(store)
     overrides = settings if isinstance(settings, Mapping) else assigned(settings, own.recipe)
     rows = _chosen(own.expanded(overrides), only)
-    recipes = {
-        at: make_recipe(str(row.recipe), row.settings, recipe_file).for_store(current)
-        for at, row in enumerate(rows)
-        if not row.needs
-    }
+    firsts, recipes = [read_start(name, store, runs) for name in starts], {}
+    for at, row in enumerate(rows):
+        if not row.needs and (recipe := _recipe(row, firsts, current, recipe_file)):
+            recipes[at] = recipe
+        elif not row.needs:
+            rows[at] = row.model_copy(update={"needs": "a first stage of its backbone, named by --from"})
+    for first in firsts:
+        if not any(recipe.start is first for recipe in recipes.values()):
+            raise InputError(f"--from {first.name}: no staged row is left that has this run's network.")
     options = {"runs": runs, "recipe_file": recipe_file, "device": device}
-    trial = Trial(current, seeds, folds, splits, options, progress)
+    trial = Trial(current, seeds, folds, splits, own.by, options, progress)
     for recipe in recipes.values():
         trial.check(recipe)
 
@@ -176,6 +217,7 @@ def reproduce(
     result = {
         "title": own.title or Path(grid).stem,
         "seeds": seeds,
+        "shown": own.scores,
         "comparable": None if differences is None else not differences,
         "rows": results,
         "notes": list(dict.fromkeys([*notes, *own.notes, COST_NOTE])),

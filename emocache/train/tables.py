@@ -6,33 +6,37 @@ from typing import Any
 import pandas as pd
 
 Result = dict[str, Any]
-_TITLES = {
+SCORES = {
     "map": "mAP",
     "accuracy": "accuracy",
     "jaccard": "Jaccard",
     "vad_error": "VAD error",
-    "parameters": "parameters",
-    "flops": "FLOPs",
-    "latency_ms": "ms",
+    "f1": "F1",
+    "f1_micro": "micro F1",
+    "binary_accuracy": "binary accuracy",
+    "all_zeros_accuracy": "all zeros",
+    "cross_entropy": "cross-entropy",
 }
-_COSTS = ("parameters", "flops", "latency_ms")
+_USUAL = ("map", "accuracy", "jaccard", "vad_error")
+_COSTS = {"parameters": "parameters", "flops": "FLOPs", "latency_ms": "ms", "input_bytes": "bytes in"}
+_TITLES = SCORES | _COSTS
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 
 
 def _figure(key: str, value: float) -> str:
-    if key not in ("parameters", "flops"):
-        return f"{value:.2f}"
+    if key not in ("parameters", "flops", "input_bytes"):
+        return f"{value:.{3 if key == 'cross_entropy' else 2}f}"
     size, unit = next((own for own in ((1e9, " G"), (1e6, " M"), (1e3, " k")) if value >= own[0]), (1, ""))
     return f"{value / size:.3g}{unit}"
 
 
 def _cell(row: Result, source: str, key: str) -> str:
     if source in ("published", ""):
-        value = (row[source] if source else row).get(key)
+        value = (row.get(source, {}) if source else row).get(key)
         return "" if value is None else _figure(key, value)
     if not (score := row.get("scores", {}).get(source, {}).get(key)):
         return ""
-    deviation = "" if score["deviation"] is None else f" ± {score['deviation']:.2f}"
+    deviation = "" if score["deviation"] is None else f" ± {_figure(key, score['deviation'])}"
     return _figure(key, score["mean"]) + deviation
 
 
@@ -40,7 +44,7 @@ def readable(result: Result) -> tuple[list[str], list[list[str]]]:
     """A header and lines of text. Each of the paper's tables opens with a line that holds only its name."""
     rows = result["rows"]
     quoted = {key for row in rows for key in row["published"]}
-    keys = [key for key in _TITLES if not quoted or key in quoted or key in _COSTS]
+    keys = [key for key in _TITLES if key in (result["shown"] or quoted or _USUAL) or key in _COSTS]
     sources = ("folds", "val", "train", "test", "", "published")
     columns = [
         (source, key) for key in keys for source in sources if any(_cell(row, source, key) for row in rows)
@@ -50,13 +54,21 @@ def readable(result: Result) -> tuple[list[str], list[list[str]]]:
         if table != (table := row["table"]):
             lines.append([table, *[""] * len(columns)])
         lines.append([("  " if table else "") + row["name"], *(_cell(row, *column) for column in columns)])
+        for part in row.get("parts", ()):
+            name = f"    {part['name']} ({sum(part['people'].values()):,})"
+            lines.append([name, *(_cell(part, *column) for column in columns)])
     return ["", *(f"{source} {_TITLES[key]}".strip() for source, key in columns)], lines
+
+
+def _with_parts(row: Result) -> list[Result]:
+    parts = [own | {"name": f"{row['name']}: {own['name']}", "published": {}} for own in row.get("parts", ())]
+    return [row, *(row | own for own in parts)]
 
 
 def as_csv(result: Result) -> str:
     """Numbers in full, and on each line whether they can be compared with the published."""
     lines = []
-    for row in result["rows"]:
+    for row in (own for whole in result["rows"] for own in _with_parts(whole)):
         line = {key: row[key] for key in ("table", "name", "recipe")} | {"seeds": len(row.get("runs", ()))}
         for split, scores in row.get("scores", {}).items():
             for key, own in scores.items():

@@ -22,6 +22,7 @@ from emocache.train.predictions import DEFAULT_THRESHOLD, Predictions
 from emocache.train.recipe import Recipe
 from emocache.train.recipes import make_recipe
 from emocache.train.runs import WEIGHTS, Run, claim, runs_folder, write_parquet
+from emocache.train.start import read_start
 
 Progress = Callable[[str, int, int], None]
 """Told the name of a fit, its steps so far, and its steps in all."""
@@ -139,6 +140,7 @@ def train(
     *,
     name: str | None = None,
     settings: Mapping[str, Any] | Sequence[str] = (),
+    start: str | Path | None = None,
     folds: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -153,14 +155,20 @@ def train(
         raise InputError("--folds must be at least 2.")
     if seed < 0:
         raise InputError("--seed cannot be negative.")
-    chosen, current = make_recipe(recipe, settings, recipe_file), Store(store)
+    first = read_start(start, store, runs) if start else None
+    chosen, current = make_recipe(recipe, settings, recipe_file, first), Store(store)
     chosen = chosen.for_store(current)
-    asked = {
+    chosen.start = first
+    asked: dict[str, Any] = {
         "recipe": recipe,
         "settings": chosen.settings.model_dump(mode="json"),
         "folds": folds,
         "seed": seed,
     }
+    if first:
+        asked["from"] = {"run": first.name, "weights": first.checksum}
+        if folds and first.photos == current.manifest.tables.get("images"):
+            raise InputError(f"{first.name} learnt from these photos, so no fold is unseen. Drop --folds.")
     training = Training(chosen, current, folds, seed, resolve_device(device))
     with claim(runs_folder(store, runs), name, asked, overwrite) as run:
         if run.is_unfinished(asked):

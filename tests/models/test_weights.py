@@ -185,7 +185,7 @@ def test_every_model_says_where_to_get_its_weights_and_where_to_put_them(site, t
         assert f"put it at {tmp_path / 'home/weights' / model.files[0].name}" in message
     else:
         assert f"from https://huggingface.co/{model.source}" in message
-    assert f"--set {model.kind}.weights=" in message
+    assert ("--set weights=" if model.kind == "backbone" else f"--set {model.kind}.weights=") in message
     assert ("embed.body_weights" in message) == (model.kind == "embed")
 
 

@@ -45,6 +45,16 @@ def unusable(path: Path, model: Model, cause: str, role: str = "weights") -> Wei
     return WeightsError(f"{path} cannot be used for {model.name}: {cause}. Replace it with {wanted}.")
 
 
+def weights_file(path: Path, model: Model) -> Path:
+    """The file itself, or the one in a timm model's folder."""
+    if path.is_file():
+        return path
+    for pattern in ("model.safetensors", "pytorch_model.bin", "*.pth"):
+        if len(found := list(path.glob(pattern))) == 1:
+            return found[0]
+    raise unusable(path, model, "it does not hold exactly one file of weights")
+
+
 def read_state(path: Path, model: Model) -> State:
     """The file's weights on the CPU, without wrapper, `module.` prefix or constant buffers."""
     with path.open("rb") as file:

@@ -187,6 +187,25 @@ _DETR = Model(
     seconds=1.0,
 )
 
-KNOWN = [*_FAST, _DETR, *_PAPER, *_LARGE]
+_BACKBONES = [
+    Model(name, "backbone", "backbones:trunk", f"timm/{source}", revision, licence, megabytes, seconds=0)
+    for name, source, revision, licence, megabytes in [
+        ("vgg16", "vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", "BSD-3-Clause", 553),
+        ("vgg19", "vgg19.tv_in1k", None, "BSD-3-Clause", 575),
+        (
+            "mobilenet",
+            "mobilenetv2_100.ra_in1k",
+            "5afa12513b048c79b9147a5d210e9bdc50035481",
+            "Apache-2.0",
+            14,
+        ),
+        ("densenet", "densenet121.ra_in1k", "92007b6200e0b4a4fe68cb4e3947022a928aaaae", "Apache-2.0", 32),
+        ("resnet", "resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", "Apache-2.0", 102),
+        ("resnet18", "resnet18.tv_in1k", "bbd144b3e5565108aad885f145491d11bc6ce807", "BSD-3-Clause", 46),
+    ]
+]
+"""For the face recipes to fine-tune. No stage runs them."""
+
+KNOWN = [*_FAST, _DETR, *_PAPER, *_LARGE, *_BACKBONES]
 MODELS = {model.name: model for model in reversed(KNOWN)}
 """By name. Of a name's several kinds, the first."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     from emocache.models.pretrained.runtime import Runtime
 
-Kind = Literal["embed", "scene", "depth", "caption", "word_vectors", "detect"]
+Kind = Literal["embed", "scene", "depth", "caption", "word_vectors", "detect", "backbone"]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)

@@ -33,19 +33,9 @@ def load_module(model: Model) -> ResNet:
     """torchvision's ResNet-18 with the model's weights: float32, trainable, in evaluation mode."""
     imagenet, wide = model.network.endswith(":ImageNetResNet"), model.network.endswith(":WidePlaces")
     classes = _IMAGENET_CLASSES if imagenet else len(places.SCENES)
-    path = _imagenet_file(model) if imagenet else _places_file(model)
+    path = checkpoint.weights_file(weights.fetch(model), model) if imagenet else _places_file(model)
     state = checkpoint.read_state(path, model)
     return checkpoint.with_weights(lambda: architecture(classes, wide), state, path, model)
-
-
-def _imagenet_file(model: Model) -> Path:
-    path = weights.fetch(model)
-    if path.is_file():
-        return path
-    for pattern in ("model.safetensors", "pytorch_model.bin", "*.pth"):
-        if len(found := list(path.glob(pattern))) == 1:
-            return found[0]
-    raise checkpoint.unusable(path, model, "it does not hold exactly one file of weights")
 
 
 def _places_file(model: Model) -> Path:

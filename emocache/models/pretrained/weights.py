@@ -88,6 +88,8 @@ def is_fetched(model: Model) -> bool:
 
 
 def _setting(model: Model, value: object) -> str:
+    if model.kind == "backbone":
+        return f"--set weights={value}"
     body = " (embed.body_weights, if it is the body_model)" if model.kind == "embed" else ""
     return f"--set {model.kind}.weights={value}{body}"
 

@@ -7,10 +7,12 @@ from typing import Any
 from emocache.engine.settings import checked, unknown
 from emocache.errors import InputError
 from emocache.stages.own import named_subclasses
-from emocache.train.recipe import Recipe
+from emocache.train.recipe import Recipe, Start
 from emocache.train.recipes.context_gin import ContextGin
+from emocache.train.recipes.face_cnn import FaceCnn
 from emocache.train.recipes.fb_er import FbEr
 from emocache.train.recipes.fusion import Fusion
+from emocache.train.recipes.half_face import HalfFace
 from emocache.train.recipes.linear import Linear
 
 RECIPES: list[type[Recipe]] = [
@@ -18,6 +20,8 @@ RECIPES: list[type[Recipe]] = [
     Linear,
     FbEr,
     ContextGin,
+    HalfFace,
+    FaceCnn,
 ]
 
 
@@ -39,11 +43,30 @@ def assigned(assignments: Sequence[str], recipe: str) -> dict[str, str]:
     return values
 
 
-def make_recipe(name: str, settings: Mapping[str, Any] | Sequence[str], file: str | Path | None) -> Recipe:
+def _inherited(recipe: type[Recipe], start: Start) -> dict[str, Any]:
+    if not recipe.inherits:
+        able = ", ".join(own.name for own in RECIPES if own.inherits)
+        raise InputError(f"{recipe.name} cannot start from another run. --from is for {able}.")
+    if not set(recipe.inherits) <= set(start.settings):
+        raise InputError(f"{start.name} is a run of {start.recipe}, which {recipe.name} cannot start from.")
+    return {key: start.settings[key] for key in recipe.inherits}
+
+
+def make_recipe(
+    name: str,
+    settings: Mapping[str, Any] | Sequence[str],
+    file: str | Path | None,
+    start: Start | None = None,
+) -> Recipe:
     """`settings` is a mapping, or a list of `key=value`. `file` may define further recipes."""
     recipes = {recipe.name: recipe for recipe in RECIPES + (_own_recipes(Path(file)) if file else [])}
     if name not in recipes:
         hint = "" if file else " A recipe of your own needs --recipe-file."
         raise InputError(f"{unknown('recipe', name, list(recipes))}{hint}")
     values = settings if isinstance(settings, Mapping) else assigned(settings, name)
-    return recipes[name](checked(name, recipes[name].Settings, values))
+    inherited = _inherited(recipes[name], start) if start else {}
+    recipe = recipes[name](checked(name, recipes[name].Settings, inherited | dict(values)))
+    for key, theirs in inherited.items():
+        if start and (ours := getattr(recipe.settings, key)) != theirs:
+            raise InputError(f"{start.name} has {key}={theirs}, so {key}={ours} cannot start from it.")
+    return recipe

@@ -1,0 +1,34 @@
+"""`--from`: the finished run, of any store, whose weights a new run starts from."""
+
+from pathlib import Path
+
+from emocache.errors import InputError
+from emocache.store.files import digest
+from emocache.store.manifest import read_manifest
+from emocache.train.checkpoint import read_tensors
+from emocache.train.people import Task
+from emocache.train.recipe import Start
+from emocache.train.runs import WEIGHTS, open_run, runs_folder
+
+
+def read_start(name: str | Path, store: str | Path, runs: str | Path | None) -> Start:
+    """`name` is a run among the store's own, or any run's folder."""
+    own, folder = runs_folder(store, runs), Path(name).expanduser().absolute()
+    if len(Path(name).parts) == 1 and (own / name).is_dir():
+        folder = own / name
+    if not (folder / "settings.json").is_file():
+        raise InputError(
+            f"--from {name}: there is no such run in {own}, and {folder} is not a run's folder. For a run of "
+            "another store, give STORE/runs/NAME."
+        )
+    run = open_run(folder.name, runs=folder.parent)
+    asked = run.read("settings")
+    return Start(
+        folder=folder,
+        recipe=asked["recipe"],
+        settings=asked["settings"],
+        task=Task(**run.read("task")),
+        weights=read_tensors(folder / WEIGHTS)[0],
+        checksum=digest((folder / WEIGHTS).read_bytes()),
+        photos=read_manifest(folder / "generation.json").tables.get("images"),
+    )
