@@ -11,6 +11,13 @@ from emocache.engine.request import DEFAULT_STORE
 
 RunsOption = Annotated[Path | None, Parameter(help="The folder of runs, if not the store's own.")]
 RecipeFileOption = Annotated[Path | None, Parameter(help="A Python file with recipes of your own.")]
+ComplexTableOption = Annotated[
+    Path | None, Parameter(help="Your own table of complex emotions: first, second, emotion.")
+]
+MinRatioOption = Annotated[
+    float | None,
+    Parameter(help="A second emotion below this share of the first makes no complex one. By default 0.25."),
+]
 
 _MAIN = {"map": "mAP", "accuracy": "accuracy", "jaccard": "Jaccard", "f1": "F1", "vad_error": "VAD error"}
 _FURTHER = {
@@ -26,8 +33,11 @@ def evaluate(
     /,
     *,
     store: StoreOption = DEFAULT_STORE,
-    split: Literal["train", "val", "test"] = "test",
+    split: Literal["train", "val", "test", "all"] = "test",
     on: Path | None = None,
+    label_map: Annotated[Path | None, Parameter(name="--map")] = None,
+    complex_table: ComplexTableOption = None,
+    min_ratio: MinRatioOption = None,
     by: str | None = None,
     against: str | None = None,
     ap: Literal["scikit-learn", "interpolated", "11-point"] = "scikit-learn",
@@ -48,6 +58,8 @@ def evaluate(
         The people to score.
     on
         Score the people of another store, preprocessed the same way.
+    label_map
+        A table with the columns label and emotion, from the store's labels to basic or complex emotions.
     by
         Break the scores down by a column of the people table, such as age or gender.
     against
@@ -66,6 +78,9 @@ def evaluate(
         store,
         split=split,
         on=on,
+        label_map=label_map,
+        complex_table=complex_table,
+        min_ratio=min_ratio,
         by=by,
         against=against,
         ap=ap,
@@ -96,12 +111,13 @@ def figure(key: str, value: float | list[float] | None) -> str:
 
 
 def _show(result: dict[str, Any]) -> None:
+    part = "all" if result["split"] == "all" else f"the {result['split']} split"
     print(
-        f"{result['run']} on the {result['split']} split of {result['store']} ({result['generation']} "
+        f"{result['run']} on {part} of {result['store']} ({result['generation']} "
         f"generation): {result['scored']:,} of {result['annotated']:,} people. "
         f"AP: {result['ap_definition']}.\n"
     )
-    if result["labels"]:
+    if any(own["positives"] for own in result["labels"].values()):
         print_table(
             ["label", "positives", "AP", "95% interval", "constant", "F1"],
             (
@@ -114,10 +130,13 @@ def _show(result: dict[str, Any]) -> None:
             ),
         )
         print()
-    print_table(
-        ["", "score", "95% interval", "constant"],
-        ([name, *_with_context(key, result)] for key, name in score_names(result).items()),
-    )
+    _show_scores(result)
+    if rest := result.get("without_duplicates"):
+        print(
+            f"\nWithout the {rest['duplicates']:,} people whose picture is also in the run's training split, "
+            f"{rest['scored']:,} are left."
+        )
+        _show_scores(rest)
     if "by" in result:
         _show_parts(result["by"], score_names(result, brief=True))
     if "against" in result:
@@ -130,17 +149,38 @@ def _with_context(key: str, scores: dict[str, Any]) -> list[str]:
     return [figure(key, own[key]) for own in (scores, scores["intervals"], scores["baseline"])]
 
 
+def _show_scores(scores: dict[str, Any]) -> None:
+    if names := score_names(scores):
+        print_table(
+            ["", "score", "95% interval", "constant"],
+            ([name, *_with_context(key, scores)] for key, name in names.items()),
+        )
+    if blends := scores.get("complex"):
+        if names:
+            print()
+        overall = ("all", blends | {"positives": blends["scored"]})
+        keys = ("accuracy", "chance", "interval", "baseline")
+        print_table(
+            ["complex emotion", "people", "accuracy", "chance", "95% interval", "constant"],
+            (
+                [name, own["positives"], *(figure(key, own[key]) for key in keys if key in own)]
+                for name, own in [*blends["labels"].items(), overall]
+            ),
+        )
+
+
 def _show_parts(by: dict[str, Any], names: dict[str, str]) -> None:
+    rows = [
+        [name, value, own["scored"], *_with_context(key, own)]
+        for key, name in names.items()
+        for value, own in by["values"].items()
+    ]
+    for value, own in by["values"].items():
+        if blends := own.get("complex"):
+            figures = (figure(key, blends[key]) for key in ("accuracy", "interval", "baseline"))
+            rows.append(["complex accuracy", value, blends["scored"], *figures])
     print()
-    print_table(
-        ["", by["column"], "people", "score", "95% interval", "constant"],
-        (
-            [name, value, own["scored"], *_with_context(key, own)]
-            for key, name in names.items()
-            for value, own in by["values"].items()
-        ),
-        text_columns=2,
-    )
+    print_table(["", by["column"], "people", "score", "95% interval", "constant"], rows, text_columns=2)
 
 
 def _show_comparison(run: str, against: dict[str, Any], names: dict[str, str]) -> None:

@@ -6,7 +6,6 @@ from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from emocache.api import Store
 from emocache.engine.request import DEFAULT_STORE
@@ -14,9 +13,13 @@ from emocache.engine.settings import unknown
 from emocache.errors import DamageError, InputError
 from emocache.store.files import digest_values
 from emocache.train.bootstrap import Bootstrap
+from emocache.train.complex_emotions import COLUMNS, HEURISTIC, ComplexEmotions
+from emocache.train.complex_scores import complex_scores, has_complex
+from emocache.train.label_map import COMPLEX_LABELS, LabelMap, labels_of
 from emocache.train.lineage import edited_files, own_inputs, require_lineage
 from emocache.train.loop import Trained
 from emocache.train.metrics import Definition
+from emocache.train.new_people import new_people
 from emocache.train.people import People
 from emocache.train.predictions import Predictions
 from emocache.train.runs import UNWRITABLE, Run, open_run, write_parquet
@@ -26,33 +29,67 @@ MOST_VALUES = 100
 
 
 @dataclass(frozen=True)
+class Asked:
+    """Whom to score, and how to read their labels."""
+
+    home: Store
+    other: Store | None
+    split: str
+    label_map: str | Path | None
+    complex_table: str | Path | None
+    min_ratio: float | None
+
+
+@dataclass(frozen=True)
 class Scored:
     run: Run
     trained: Trained
+    given: People
+    """With the store's own labels."""
     people: People
+    """The same people, with the run's."""
     predicted: Predictions
+    rule: ComplexEmotions | None
+    label_notes: list[str]
     changed: str | None
     """A note, if the run reads the generation that it recorded."""
 
+    def scores(self, bootstrap: Bootstrap, which: np.ndarray) -> dict[str, Any]:
+        people, predicted = self.people.take(which), self.predicted.take(which)
+        scores = bootstrap.scores(people, predicted)
+        if self.rule and has_complex(people).any():
+            scores["complex"] = complex_scores(people, predicted, self.rule, bootstrap)
+        return scores
 
-def _score(run: Run, trained: Trained, split: str, home: Store, other: Store | None) -> Scored:
-    if other:
-        require_lineage(run, other)
-    store, changed = (other, None) if other else own_inputs(run, home)
-    labels = trained.task.labels
-    if labels and store.labels and set(labels).isdisjoint(store.labels):
+
+def _score(run: Run, trained: Trained, asked: Asked) -> Scored:
+    if asked.other:
+        require_lineage(run, asked.other)
+    store, changed = (asked.other, None) if asked.other else own_inputs(run, asked.home)
+    labels, theirs = trained.task.labels, labels_of(store.arrow("people"))
+    rule = ComplexEmotions.for_task(trained.task, asked.complex_table, asked.min_ratio)
+    rule = rule if asked.other or asked.label_map else None
+    names = LabelMap.of(theirs, [*labels, *(rule.names if rule else [])], asked.label_map)
+    if labels and theirs and not any(names.emotions.values()):
         raise InputError(
             f"{run.name} and {store.root} have no label in common. The run has {', '.join(labels)}; the "
-            f"store has {', '.join(store.labels)}."
+            f"store has {', '.join(theirs)}. Say which is which with --map FILE, a table with the columns "
+            "label and emotion."
         )
-    people = trained.recipe.people(store, split, labels).annotated()
-    if not len(people):
+    split = None if asked.split == "all" else asked.split
+    given = new_people(trained, store, split, run.generation(asked.home.root)).annotated()
+    people, notes = names.apply(given, single_label=bool(rule)), names.notes(labels_of(given.table))
+    kept = np.isin(people.rows, people.annotated().rows) | has_complex(people)
+    if not kept.any():
         counts = ", ".join(f"{count:,} {name}" for name, count in store.manifest.ingest["people"].items())
         raise InputError(
-            f"{store.root} has no {split} people with both an annotation and the inputs of {run.name}. Its "
-            f"people: {counts}. Choose another --split, or see `emocache status`."
+            f"{store.root} has no {f'{split} ' if split else ''}people with both an annotation and the "
+            f"inputs of {run.name}. Its people: {counts}. Choose another --split, or see `emocache status`."
         )
-    return Scored(run, trained, people, trained.predict(people), changed)
+    if not kept.all():
+        notes.append(f"{(~kept).sum():,} people have no label that the run can give, and are left out.")
+    given, people = given.take(kept), people.take(kept)
+    return Scored(run, trained, given, people, trained.predict(people), rule, notes, changed)
 
 
 def _input_notes(scored: Scored, home: Store) -> list[str]:
@@ -65,24 +102,40 @@ def _input_notes(scored: Scored, home: Store) -> list[str]:
     ]
 
 
-def _notes(scored: Scored, split: str, home: Store) -> list[str]:
-    people = scored.people
-    notes = [*scored.trained.recipe.remarks, *_input_notes(scored, home)]
+def _duplicates(scored: Scored, home: Store) -> np.ndarray | None:
+    """Whether each person's picture is in the run's training split. None if that is no longer known."""
     try:
-        if seen := people.sharing_pictures(scored.run.generation(home.root)).sum():
-            notes.append(f"{seen:,} of the people scored are in a picture of the run's training split.")
+        return scored.people.sharing_pictures(scored.run.generation(home.root))
     except DamageError:
+        return None
+
+
+def _notes(scored: Scored, asked: Asked, seen: np.ndarray | None) -> list[str]:
+    people, split = scored.people, asked.split
+    hot, labelled = people.targets["labels"], people.targets["labels_mask"]
+    notes = [*scored.trained.recipe.remarks, *_input_notes(scored, asked.home)]
+    if seen is None:
         notes.append("The store lacks the run's training people, so overlap with them was not checked.")
-    if split == "val" and people.store.root == home.root:
+    elif seen.any():
+        notes.append(f"{seen.sum():,} of the people scored are in a picture of the run's training split.")
+    if split == "val" and people.store.root == asked.home.root:
         notes.append("Thresholds and early stopping were chosen on this split.")
-    if absent := [
-        name for name, own in zip(people.labels, people.targets["labels"].T, strict=True) if not own.any()
-    ]:
+    absent = [name for name, own in zip(people.labels, hot.T, strict=True) if not own.any()]
+    if absent and labelled.any():
         notes.append(f"Labels with no positives here are left out of mAP and F1: {', '.join(absent)}.")
-    if unknown_labels := set(pc.list_flatten(people.table["labels"]).to_pylist()).difference(people.labels):
+    notes += scored.label_notes
+    if scored.trained.task.single_label and (several := (hot.sum(1) > 1).sum()):
         notes.append(
-            f"Labels that the run does not know are not scored: {', '.join(sorted(unknown_labels))}."
+            f"{several:,} people have several labels, and the run predicts one. Accuracy is how often that "
+            "one is among theirs, and mAP ranks people by each label's probability."
         )
+    if blends := has_complex(people).sum():
+        notes.append(
+            f"{blends:,} people are scored on their complex emotion, and {labelled.sum():,} on their basic "
+            f"one. {HEURISTIC}"
+        )
+    if asked.other and split != "all" and people.store.root != asked.home.root:
+        notes.append(f"Only the {split} split is scored. To score the whole store, add --split all.")
     return notes
 
 
@@ -96,10 +149,7 @@ def _by(column: str, scored: Scored, bootstrap: Bootstrap) -> dict[str, Any]:
         raise InputError(
             f"--by {column} has {len(names):,} values. Choose a column with up to {MOST_VALUES}."
         )
-    return {
-        name: bootstrap.scores(scored.people.take(values == name), scored.predicted.take(values == name))
-        for name in names
-    }
+    return {name: scored.scores(bootstrap, values == name) for name in names}
 
 
 def _against(ours: Scored, theirs: Scored, bootstrap: Bootstrap) -> dict[str, Any]:
@@ -121,8 +171,14 @@ def _save(scored: Scored, split: str, other: Store | None, path: str | Path | No
     """None if no path was asked for and the run's folder is read-only."""
     where = f"-on-{other.root.name}-{digest_values(str(other.root))[:6]}" if other else ""
     file = Path(path).absolute() if path else scored.run.folder / f"predictions-{split}{where}.parquet"
+    table = scored.predicted.table(scored.given)
+    if scored.rule and has_complex(scored.people).any():
+        table = table.append_column(COMPLEX_LABELS, scored.people.table[COMPLEX_LABELS])
+        emotions = scored.rule.of(scored.predicted.scores)
+        for name in COLUMNS:
+            table = table.append_column(name, pa.array(emotions[name]))
     try:
-        write_parquet(file, scored.predicted.table(scored.people))
+        write_parquet(file, table)
     except OSError as error:
         if path or error.errno not in UNWRITABLE:
             raise
@@ -136,6 +192,9 @@ def evaluate(
     *,
     split: str = "test",
     on: str | Path | None = None,
+    label_map: str | Path | None = None,
+    complex_table: str | Path | None = None,
+    min_ratio: float | None = None,
     by: str | None = None,
     against: str | None = None,
     ap: Definition = "scikit-learn",
@@ -150,14 +209,21 @@ def evaluate(
         raise InputError("--resamples cannot be negative.")
     if ap not in get_args(Definition):
         raise unknown("definition of AP named", ap, get_args(Definition))
+    if predictions and Path(predictions).is_dir():
+        raise InputError(
+            f"{predictions} is a folder. Give --predictions a file, such as "
+            f"{Path(predictions) / 'predictions.parquet'}."
+        )
     home, other = Store(store), Store(on) if on else None
+    asked = Asked(home, other, split, label_map, complex_table, min_ratio)
 
     def score(name: str) -> Scored:
         opened = open_run(name, store, runs)
-        return _score(opened, opened.load(recipe_file, device), split, home, other)
+        return _score(opened, opened.load(recipe_file, device), asked)
 
     scored = score(run)
-    people, notes = scored.people, _notes(scored, split, home)
+    people, seen = scored.people, _duplicates(scored, home)
+    notes = _notes(scored, asked, seen)
     bootstrap = Bootstrap(scored.trained.task, resamples, ap)
     result = {
         "run": run,
@@ -167,8 +233,11 @@ def evaluate(
         "annotated": people.dataset.annotated,
         "ap_definition": ap,
         "resamples": resamples,
-        **bootstrap.scores(people, scored.predicted),
+        **scored.scores(bootstrap, np.arange(len(people))),
     }
+    if seen is not None and seen.any():
+        rest = {"scored": 0} if seen.all() else scored.scores(bootstrap, ~seen)
+        result["without_duplicates"] = {"duplicates": int(seen.sum()), **rest}
     if by:
         result["by"] = {"column": by, "values": _by(by, scored, bootstrap)}
     if against:

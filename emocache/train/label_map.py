@@ -1,0 +1,84 @@
+"""Another store's labels, as the basic and complex emotions that a run can give."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from emocache.errors import InputError
+from emocache.readers.labels import parse
+from emocache.train.emotion_names import common, match, read_names
+from emocache.train.people import People
+
+COMPLEX_LABELS = "complex_labels"
+"""The column that relabelled people gain. It is null for those who have none."""
+
+
+def labels_of(people: pa.Table, column: str = "labels") -> list[str]:
+    return sorted(pc.list_flatten(people[column]).unique().to_pylist())
+
+
+def _read_map(path: str | Path, choices: Sequence[str]) -> dict[str, list[str]]:
+    sheet, given = read_names(path, ("label", "emotion")), defaultdict(list)
+    sheet.refuse(sheet.cells["label"] == "", "label", "names no label. Name one, or remove the row")
+    emotions = sheet.cells["emotion"].map(lambda cell: [match(name, choices) for name in parse(cell)])
+    problem = f"is not an emotion that the run can give. Choose from: {', '.join(choices)}"
+    sheet.refuse(emotions.map(lambda own: None in own), "emotion", problem)
+    for label, own in zip(sheet.cells["label"], emotions, strict=True):
+        given[common(label)] += own
+    return given
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    emotions: dict[str, list[str]]
+    """For each of the store's labels, those that it counts as."""
+    unused: list[str]
+    """Labels in the user's file that the store lacks."""
+
+    @classmethod
+    def of(cls, labels: Iterable[str], choices: Sequence[str], file: str | Path | None) -> "LabelMap":
+        """A label that `file` does not list is matched by its name."""
+        given, emotions = _read_map(file, choices) if file else {}, {}
+        for label in labels:
+            named = match(label, choices)
+            emotions[label] = given.get(common(label), [named] if named else [])
+        unused = sorted(set(given).difference(map(common, emotions)))
+        if file and len(unused) == len(given):
+            raise InputError(f"{file} names none of the store's labels, which are {', '.join(emotions)}.")
+        return cls(emotions, unused)
+
+    def apply(self, people: People, single_label: bool) -> People:
+        """With basic emotions as `labels`, and the rest as `COMPLEX_LABELS`.
+
+        Somebody with none of the run's labels is a negative for each of them. But a single-label run could
+        never be right about them, so there they count as unlabelled.
+        """
+        basic, blends = list[list[str] | None](), []
+        for labels in people.dataset.people["labels"].to_pylist():
+            own = {name for label in labels or () for name in self.emotions[label]}
+            known = sorted(own.intersection(people.labels))
+            basic.append(None if labels is None or (single_label and not known) else known)
+            blends.append(sorted(own.difference(known)) or None)
+        dataset, type_ = copy(people.dataset), pa.list_(pa.string())
+        columns = dict(zip(dataset.people.column_names, dataset.people.columns, strict=True))
+        dataset.people = pa.table(
+            columns | {"labels": pa.array(basic, type_), COMPLEX_LABELS: pa.array(blends, type_)}
+        )
+        return replace(people, dataset=dataset)
+
+    def notes(self, asked: Iterable[str]) -> list[str]:
+        """On the store's labels among `asked`."""
+        own = {label: self.emotions[label] for label in asked}
+        lists = {
+            "Labels that the run does not know are not scored": [name for name in own if not own[name]],
+            "Labels are scored under other names": [
+                f"{name} as {' or '.join(other)}" for name, other in own.items() if other not in ([], [name])
+            ],
+            "The map has labels that the store lacks": self.unused,
+        }
+        return [f"{text}: {', '.join(names)}." for text, names in lists.items() if names]
