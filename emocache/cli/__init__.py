@@ -20,6 +20,7 @@ app = App(
 COMMANDS: list[Callable[..., int | None]] = [
     demo.demo,
     preprocess.preprocess,
+    preprocess.preprocess_faces,
     store.status,
     train.train,
     evaluate.evaluate,

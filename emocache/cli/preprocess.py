@@ -1,6 +1,7 @@
-"""`emocache preprocess`."""
+"""`emocache preprocess` and `preprocess-faces`."""
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,71 +15,93 @@ from emocache.engine.request import DEFAULT_STORE, Request
 if TYPE_CHECKING:
     from emocache.engine.job import Job
 
+_HELP = """{summary} Run it again to resume.
 
-def preprocess(
-    data: Path | None = None,
-    /,
-    *,
-    store: StoreOption = DEFAULT_STORE,
-    preset: str | None = None,
-    settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
-    config: Path | None = None,
-    stages: str | None = None,
-    stage_file: list[Path] | None = None,
-    limit: int | None = None,
-    dry_run: bool = False,
-    retry_failed: bool = False,
-    replace_data: bool = False,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    device: DeviceOption = "auto",
-    as_json: JsonOption = False,
-) -> int:
-    """Bring the store up to date with DATA. Run it again to resume.
+Parameters
+----------
+data
+    {data} The store remembers it.
+preset
+    The models to use. A new store starts with fast.
+settings
+    One setting, as stage.key=value. The store remembers it.
+config
+    A TOML file of settings, with a section for each stage.
+stages
+    Run only these stages, separated by commas, and what they need.
+stage_file
+    A Python file with stages of your own.
+limit
+    Work on a stable sample of this many photos, from every split.
+dry_run
+    Show the rows, time, disk and downloads, and write nothing.
+retry_failed
+    Try the failed rows again.
+replace_data
+    Accept DATA that drops many of the store's photos.
+workers
+    The number of worker processes.
+scheduler
+    The address of a running Dask scheduler.
+"""
 
-    Parameters
-    ----------
-    data
-        EMOTIC's folder, a table of photos and labels, or a folder of photos. The store remembers it.
-    preset
-        The models to use. A new store starts with fast.
-    settings
-        One setting, as stage.key=value. The store remembers it.
-    config
-        A TOML file of settings, with a section for each stage.
-    stages
-        Run only these stages, separated by commas, and what they need.
-    stage_file
-        A Python file with stages of your own.
-    limit
-        Work on a stable sample of this many photos, from every split.
-    dry_run
-        Show the rows, time, disk and downloads, and write nothing.
-    retry_failed
-        Try the failed rows again.
-    replace_data
-        Accept DATA that drops many of the store's photos.
-    workers
-        The number of worker processes.
-    scheduler
-        The address of a running Dask scheduler.
-    """
-    request = Request(
-        data=data,
-        store=store,
-        preset=preset,
-        settings=settings or (),
-        config=config,
-        stages=[name.strip() for name in (stages or "").split(",") if name.strip()],
-        stage_files=stage_file or (),
-        limit=limit,
-        retry_failed=retry_failed,
-        replace_data=replace_data,
-        workers=workers,
-        scheduler=scheduler,
-        device=device,
-    )
-    return run_request(request, dry_run=dry_run, as_json=as_json)
+
+def _command(name: str, faces: bool, summary: str, forms: str) -> Callable[..., int]:
+    """Both commands have the same options."""
+
+    def command(
+        data: Path | None = None,
+        /,
+        *,
+        store: StoreOption = DEFAULT_STORE,
+        preset: str | None = None,
+        settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
+        config: Path | None = None,
+        stages: str | None = None,
+        stage_file: list[Path] | None = None,
+        limit: int | None = None,
+        dry_run: bool = False,
+        retry_failed: bool = False,
+        replace_data: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: DeviceOption = "auto",
+        as_json: JsonOption = False,
+    ) -> int:
+        request = Request(
+            data=data,
+            store=store,
+            preset=preset,
+            settings=settings or (),
+            config=config,
+            stages=[name.strip() for name in (stages or "").split(",") if name.strip()],
+            stage_files=stage_file or (),
+            limit=limit,
+            retry_failed=retry_failed,
+            replace_data=replace_data,
+            workers=workers,
+            scheduler=scheduler,
+            device=device,
+            faces=faces,
+        )
+        return run_request(request, dry_run=dry_run, as_json=as_json)
+
+    command.__name__, command.__doc__ = name, _HELP.format(summary=summary, data=forms)
+    return command
+
+
+preprocess = _command(
+    "preprocess",
+    faces=False,
+    summary="Bring the store up to date with DATA.",
+    forms="EMOTIC's folder, a table of photos and labels, or a folder of photos.",
+)
+preprocess_faces = _command(
+    "preprocess_faces",
+    faces=True,
+    summary="Bring the store up to date with a set of faces.",
+    forms="Class folders, FER2013's CSV, FER+ votes, or a table of photos and labels.",
+)
 
 
 def run_request(request: Request, *, dry_run: bool = False, as_json: bool = False) -> int:

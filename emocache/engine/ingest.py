@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from emocache import readers
 from emocache.engine.view import failure_table
 from emocache.errors import DamageError, InputError, RowError
-from emocache.readers.photos import probe
+from emocache.readers.photos import probe, read_file
 from emocache.readers.splits import SPLITS
 from emocache.store.files import digest, read_table
 from emocache.store.manifest import Manifest
@@ -43,9 +43,9 @@ def _stamp(path: str) -> str | None:
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
 
-def _examine(root: Path, image_id: str, stamp: str) -> PhotoFile:
+def _examine(root: Path, image_id: str, stamp: str | None, data: bytes | None = None) -> PhotoFile:
     try:
-        data = (root / image_id).read_bytes()
+        data = read_file(root, image_id) if data is None else data
         width, height = probe(data)
     except RowError as error:
         return PhotoFile(image_id, stamp, problem=str(error))
@@ -105,12 +105,18 @@ def _label_table(labels: list[str], people: pa.Table) -> pa.Table:
     return pa.table(table)
 
 
-def _shared_pictures(people: pa.Table, files: list[PhotoFile]) -> int:
-    """How many pictures are in more than one split, under one name or several."""
-    picture = {file.image_id: file.content or file.image_id for file in files}
-    ids, splits = people["image_id"].to_pylist(), people["split"].to_pylist()
-    seen = Counter(name for name, _ in set(zip(map(picture.get, ids), splits, strict=True)))
-    return sum(count > 1 for count in seen.values())
+def _duplicates(people: pa.Table, pictures: dict[str, str]) -> dict[str, Any]:
+    """Pictures in several splits, under any name, and held-out people whose picture is also in train."""
+    own = map(pictures.get, people["image_id"].to_pylist())
+    pairs = Counter(zip(own, people["split"].to_pylist(), strict=True))
+    copies = dict.fromkeys(SPLITS[1:], 0)
+    for (picture, split), count in pairs.items():
+        if split in copies and (picture, "train") in pairs:
+            copies[split] += count
+    return {
+        "in_several_splits": sum(count > 1 for count in Counter(picture for picture, _ in pairs).values()),
+        "copies_of_train": copies,
+    }
 
 
 def ingest(
@@ -118,7 +124,14 @@ def ingest(
 ) -> tuple[dict[str, pa.Table], dict[str, Any]]:
     """The tables in `INGESTED`, and the facts to tell the user."""
     known = _known_files(store, manifest)
-    files = _survey(listing.root, sorted(set(listing.people["image_id"].tolist())), known)
+    ids = sorted(set(listing.people["image_id"].tolist()))
+    if listing.embedded:
+        files = [_examine(listing.root, id_, None, listing.embedded[id_]) for id_ in ids]
+    else:
+        files = _survey(listing.root, ids, known)
+    pictures = {file.image_id: file.content or file.image_id for file in files}
+    if listing.faces:
+        listing = listing.with_copies_together(pictures)
     if not replace_data:
         _refuse_loss(manifest.data, known, files)
     sizes = {file.image_id: (file.width, file.height) for file in files if file.width and file.height}
@@ -137,13 +150,14 @@ def ingest(
         "form": listing.form,
         "root": str(listing.root.absolute()),
         "boxed": listing.boxed,
+        "faces": listing.faces,
         "photos": len(files),
         "absent": absent,
         "unreadable": len(bad_photos) - absent,
         "bad_boxes": len(bad_boxes),
         "people": {split: splits[split] for split in SPLITS},
         "labels": len(listing.labels),
-        "in_several_splits": _shared_pictures(people, files),
+        **_duplicates(people, pictures),
         "notes": listing.notes,
     }
     return tables | ({"people": people} if listing.boxed else {}), facts

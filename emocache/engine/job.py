@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -47,6 +47,10 @@ class Outcome:
     error: str | None = None
 
 
+def _command(faces: bool) -> str:
+    return "emocache preprocess-faces" if faces else "emocache preprocess"
+
+
 class Job:
     """Making one checks the request and reads DATA, and writes nothing."""
 
@@ -60,8 +64,11 @@ class Job:
         self._computed: Counter[str] = Counter()
         layers = requested(request.preset, request.config, request.settings)
 
+        if listing and self.manifest.ingest.get("faces"):
+            listing = replace(listing, faces=True, boxed=True)
         listing = listing or self._read_data()
         self.has_photos = listing is not None
+        self._embedded = listing.embedded if listing else {}
         self._catalogue: dict[str, pa.Table] = {}
         if listing:
             self._catalogue, self.manifest.ingest = ingest(
@@ -75,15 +82,24 @@ class Job:
 
     def _read_data(self) -> readers.Listing | None:
         """None if no DATA is given and the remembered one is out of reach."""
-        data = self.request.data
+        data, faces = self.request.data, self.manifest.ingest.get("faces", False)
+        is_new = "images" not in self.manifest.tables
         if data is None:
-            if "images" not in self.manifest.tables:
-                raise InputError(f"{self.root} has no data yet. Name it: `emocache preprocess DATA`.")
+            if is_new:
+                command = _command(self.request.faces)
+                raise InputError(f"{self.root} has no data yet. Name it: `{command} DATA`.")
             if not (self.manifest.data and Path(self.manifest.data).exists()):
                 return None
             data = Path(self.manifest.data)
+        elif is_new or self.request.replace_data:
+            faces = self.request.faces
+        elif faces != self.request.faces:
+            raise InputError(
+                f"{self.root} was made by `{_command(faces)}`. Nothing was changed. Use that command or "
+                "another --store, or add --replace-data."
+            )
         self.manifest.data = str(data.absolute())
-        return readers.read(data)
+        return readers.read(data, faces)
 
     def _configure(self, layers: list) -> None:
         request, manifest = self.request, self.manifest
@@ -94,6 +110,7 @@ class Job:
             layers,
             list(remembered(manifest).values()),
             manifest.ingest["boxed"],
+            manifest.ingest.get("faces", False),
         )
         manifest.settings, manifest.pins = self.pipeline.settings, self.pipeline.pins
         self.selected = self.pipeline.select(request.stages)
@@ -210,7 +227,7 @@ class Job:
         )
         advance(0)
         try:
-            run_rows(task, stage, rows, pending, executor, advance)
+            run_rows(task, stage, rows, pending, executor, advance, self._embedded)
         finally:
             self.view.refresh()
             after = self.view.found(name)

@@ -119,8 +119,9 @@ class Pipeline:
         layers: Sequence[Values] = (),
         remembered: Sequence[Variant] = (),
         boxed: bool = True,
+        faces: bool = False,
     ) -> None:
-        self._stage_files, self._boxed = stage_files, boxed
+        self._stage_files, self._boxed, self.faces = stage_files, boxed, faces
         code = {stage: text for path in stage_files for stage, text in load_stages(path).items()}
         classes = [*STAGES, *code]
         models: dict[str, Any] = {
@@ -134,11 +135,11 @@ class Pipeline:
         }
         values = overlay(kept, layers, list(models))
         typed = {group: checked(group, model, values[group]) for group, model in models.items()}
-        config = Config(typed, deepcopy(dict(pins)), boxed)
+        config = Config(typed, deepcopy(dict(pins)), boxed, faces)
 
         self.stages: dict[str, Stage] = {}
         variants = []
-        for cls in classes:
+        for cls in (own for own in classes if not faces or own.for_faces or own in code):
             for stage in cls.expand(config):
                 if stage.name in self.stages:
                     raise InputError(f"There is already a stage named {stage.name!r}. Rename yours.")
@@ -163,21 +164,25 @@ class Pipeline:
     def to_json(self) -> str:
         """All that a worker needs to make the same pipeline."""
         absent = [asdict(own) for own in self.variants.values() if own.name not in self.stages]
-        return json.dumps([self.settings, self.pins, list(map(str, self._stage_files)), absent, self._boxed])
+        files = list(map(str, self._stage_files))
+        return json.dumps([self.settings, self.pins, files, absent, self._boxed, self.faces])
 
     @classmethod
     def from_json(cls, text: str) -> "Pipeline":
-        settings, pins, files, absent, boxed = json.loads(text)
-        return cls(settings, pins, list(map(Path, files)), (), [Variant(**own) for own in absent], boxed)
+        settings, pins, files, absent, *kind = json.loads(text)
+        return cls(settings, pins, list(map(Path, files)), (), [Variant(**own) for own in absent], *kind)
 
     def select(self, names: Sequence[str] | None) -> list[str]:
         """The stages to run for `names`, which may be groups, with what those need."""
         if not names:
             names = [name for name, stage in self.stages.items() if stage.default]
         chosen = []
+        apart = {name for name, stage in self.stages.items() if not stage.with_group}
         for name in names:
             members = [v.name for v in self.variants.values() if name in (v.name, v.group)]
-            if not members and name != "ingest":
+            members = [member for member in members if member == name or member not in apart]
+            # A face set needs nobody found.
+            if not members and name != "ingest" and not (self.faces and name == "detect"):
                 groups = {variant.group: None for variant in self.variants.values()}
                 raise unknown("stage", name, list(groups | dict.fromkeys(self.variants)))
             if any(member not in self.stages for member in members):

@@ -25,6 +25,8 @@ class Request:
     workers: int | None = None
     scheduler: str | None = None
     device: str = "auto"
+    faces: bool = False
+    """Whether `data` is a face set. With no `data`, the store says."""
 
     def __post_init__(self) -> None:
         for name, value in (("limit", self.limit), ("workers", self.workers)):

@@ -1,6 +1,6 @@
 """Running a row stage's pending rows through any `map`, and finding a row that kills its worker."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Protocol
 
@@ -34,7 +34,9 @@ class InProcess:
             yield chunk, True
 
 
-def _chunks(task: Task, stage: RowStage, rows: Rows, pending: list[int]) -> Iterator[Chunk]:
+def _chunks(
+    task: Task, stage: RowStage, rows: Rows, pending: list[int], embedded: Mapping[str, bytes]
+) -> Iterator[Chunk]:
     """The size does not depend on what is pending, so a resumed run writes the files of a clean one."""
     speed = GPU_SPEEDUP if task.device.startswith("cuda") else 1
     batches = max(1, round(CHUNK_SECONDS * speed / max(stage.seconds, 1e-6) / stage.batch_size))
@@ -54,6 +56,9 @@ def _chunks(task: Task, stage: RowStage, rows: Rows, pending: list[int]) -> Iter
                 values = own.locations.take(indices).to_pylist()
             for row, value in zip(batch, values, strict=True):
                 row[read] = value
+        if embedded and "pixels" in rows.inputs:
+            for row in batch:
+                row["_bytes"] = embedded[row["_image_id"]]
         yield Chunk(task, batch)
 
 
@@ -64,8 +69,9 @@ def run_rows(
     pending: list[int],
     executor: Executor,
     advance: Callable[[int], None],
+    embedded: Mapping[str, bytes],
 ) -> None:
-    """Compute the rows at the indices `pending`."""
+    """Compute the rows at the indices `pending`. Photos that are `embedded` travel with their rows."""
 
     def survives(chunk: Chunk) -> bool:
         return all([alive for _, alive in executor.map([chunk])])  # noqa: C419 (the map must run to its end)
@@ -91,7 +97,7 @@ def run_rows(
                     "Its workers keep dying, most likely for lack of memory. Try fewer --workers."
                 )
 
-    remaining = _chunks(task, stage, rows, pending)
+    remaining = _chunks(task, stage, rows, pending, embedded)
     while True:
         # Once a worker dies no more work is handed out, until the chunks that it had are run alone.
         for chunk, alive in executor.map(iter(lambda: None if crashed else next(remaining, None), None)):

@@ -17,7 +17,7 @@ from emocache.engine.pipeline import Pipeline
 from emocache.engine.variants import Variant
 from emocache.errors import EmocacheError, RowError
 from emocache.models.pretrained.runtime import Runtime, resolve_device
-from emocache.readers.photos import decode
+from emocache.readers.photos import decode, read_file
 from emocache.stages.contracts import Row, RowStage
 from emocache.store.arrays import LOCATION, read_rows, write_arrays
 from emocache.store.files import digest
@@ -48,7 +48,10 @@ class Task:
 class Chunk:
     task: Task
     rows: list[Row]
-    """`_key`, `_image_id` and the inputs: a photo by its hash, an array row by its location."""
+    """`_key`, `_image_id` and the inputs: a photo by its hash, an array row by its location.
+
+    A photo that is no file comes as `_bytes`.
+    """
 
 
 @lru_cache(maxsize=1)
@@ -128,9 +131,9 @@ def _compute(stage: RowStage, batch: list[Row], is_own: bool) -> list[Result]:
 
 
 def _photo(task: Task, row: Row) -> Any:
-    path = task.photos / row["_image_id"]
-    data = path.read_bytes()
+    data = row["_bytes"] if "_bytes" in row else read_file(task.photos, row["_image_id"])
     if digest(data) != row["pixels"]:
+        path = task.photos / row["_image_id"]
         raise EmocacheError(f"{path} changed during the run. Run the same command again.")
     try:
         return decode(data)

@@ -20,6 +20,8 @@ from emocache.home import available_cores
 from emocache.models.pretrained.runtime import gpu_count, resolve_device
 
 WORKER_BYTES = 3 << 30
+LIGHT_WORKER_BYTES = 1 << 30
+MOST_LIGHT_WORKERS = 8
 CORES_A_WORKER = 2
 
 _LOCAL = {
@@ -51,21 +53,23 @@ def dask_setup(worker: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _default_workers(device: str) -> int:
-    if device != "cpu":
+def _default_workers(request: Request, light: bool) -> int:
+    if light:
+        return max(1, min(MOST_LIGHT_WORKERS, psutil.virtual_memory().available // LIGHT_WORKER_BYTES))
+    if (device := resolve_device(request.device)) != "cpu":
         return gpu_count() if device == "cuda" else 1
     return max(1, min(available_cores() // CORES_A_WORKER, psutil.virtual_memory().available // WORKER_BYTES))
 
 
 class Cluster:
-    """Starts or joins the cluster when the first chunk comes."""
+    """Starts or joins the cluster when the first chunk comes. `light` work gets a worker a core."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, light: bool = False) -> None:
         self._address = request.scheduler
         self._workers = self.threads = 0
         if not self._address:
             cores = available_cores()
-            self._workers = min(request.workers or _default_workers(resolve_device(request.device)), cores)
+            self._workers = min(request.workers or _default_workers(request, light), cores)
             self.threads = cores // self._workers
         self._client: Client | None = None
         self._exits = ExitStack()

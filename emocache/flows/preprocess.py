@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, get_run_logger, task
+from prefect import Flow, flow, get_run_logger, task
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.states import State
@@ -19,8 +19,11 @@ from emocache.errors import EmocacheError
 from emocache.flows.cluster import Cluster
 from emocache.flows.server import any_server
 
-NAME = "preprocess-emotic"
 LOG_SECONDS = 30
+
+
+def _as_flow(faces: bool, work: Callable[..., Any]) -> Flow:
+    return flow(name="preprocess-faces" if faces else "preprocess-emotic", persist_result=False)(work)
 
 
 def _as_task(name: str, work: Callable[[], None]) -> State:
@@ -47,7 +50,8 @@ def _run_stages(job: Job, progress: Progress) -> None:
         )
 
     _as_task("ingest", ingest)
-    with Cluster(job.request) as cluster:
+    no_network = job.pipeline.faces and not any(job.pipeline.variants[name].model for name in job.runnable())
+    with Cluster(job.request, no_network) as cluster:
         for name in job.selected:
             state = _as_task(name, partial(stage, name))
             if not state.is_completed() and not job.outcome(name).error:
@@ -60,7 +64,7 @@ def _run_stages(job: Job, progress: Progress) -> None:
 def run_job(job: Job, progress: Progress) -> None:
     """Run a job that is already open as a flow run. The stages that failed are in `job.errors`."""
     with any_server():
-        state = flow(name=NAME, persist_result=False)(lambda: _run_stages(job, progress))(return_state=True)
+        state = _as_flow(job.pipeline.faces, lambda: _run_stages(job, progress))(return_state=True)
         if not job.errors:
             state.result()
 
@@ -77,38 +81,48 @@ def log_progress() -> Progress:
     return log
 
 
-@flow(name=NAME, persist_result=False)
-def preprocess_emotic(
-    data: str | None = None,
-    store: str = str(DEFAULT_STORE),
-    preset: str | None = None,
-    settings: list[str] | None = None,
-    config: str | None = None,
-    stages: list[str] | None = None,
-    limit: int | None = None,
-    retry_failed: bool = False,
-    replace_data: bool = False,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    device: str = "auto",
-    stage_files: list[str] | None = None,
-) -> dict[str, Any]:
-    """Bring a store up to date with its data. The parameters are those of `emocache preprocess`."""
-    request = Request(
-        data=Path(data).expanduser() if data else None,
-        store=Path(store).expanduser(),
-        preset=preset,
-        settings=settings or (),
-        config=Path(config).expanduser() if config else None,
-        stages=stages or (),
-        stage_files=[Path(file).expanduser() for file in stage_files or ()],
-        limit=limit,
-        retry_failed=retry_failed,
-        replace_data=replace_data,
-        workers=workers,
-        scheduler=scheduler,
-        device=device,
-    )
-    with open_job(request) as job:
-        _run_stages(job, log_progress())
-        return {name: asdict(outcome) for name, outcome in job.outcomes().items()}
+def _deployable(name: str, faces: bool) -> Flow:
+    """Both flows have the same parameters. A deployment finds its flow in this module by `name`."""
+
+    def preprocess(
+        data: str | None = None,
+        store: str = str(DEFAULT_STORE),
+        preset: str | None = None,
+        settings: list[str] | None = None,
+        config: str | None = None,
+        stages: list[str] | None = None,
+        limit: int | None = None,
+        retry_failed: bool = False,
+        replace_data: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str = "auto",
+        stage_files: list[str] | None = None,
+    ) -> dict[str, Any]:
+        """Bring a store up to date with its data. The parameters are those of `emocache preprocess`."""
+        request = Request(
+            data=Path(data).expanduser() if data else None,
+            store=Path(store).expanduser(),
+            preset=preset,
+            settings=settings or (),
+            config=Path(config).expanduser() if config else None,
+            stages=stages or (),
+            stage_files=[Path(file).expanduser() for file in stage_files or ()],
+            limit=limit,
+            retry_failed=retry_failed,
+            replace_data=replace_data,
+            workers=workers,
+            scheduler=scheduler,
+            device=device,
+            faces=faces,
+        )
+        with open_job(request) as job:
+            _run_stages(job, log_progress())
+            return {name: asdict(outcome) for name, outcome in job.outcomes().items()}
+
+    preprocess.__name__ = preprocess.__qualname__ = name
+    return _as_flow(faces, preprocess)
+
+
+preprocess_emotic = _deployable("preprocess_emotic", faces=False)
+preprocess_faces = _deployable("preprocess_faces", faces=True)

@@ -12,12 +12,12 @@ from prefect.runner import Runner
 from prefect.settings import PREFECT_API_URL, get_current_settings, update_current_profile
 from prefect.types.entrypoint import EntrypointType
 
-from emocache.flows.preprocess import preprocess_emotic
+from emocache.flows.preprocess import preprocess_emotic, preprocess_faces
 from emocache.flows.server import local_server
 from emocache.flows.train import train
 from emocache.home import cache_folder
 
-FLOWS: list[Any] = [preprocess_emotic, train]
+FLOWS: list[Any] = [preprocess_emotic, preprocess_faces, train]
 
 
 @contextmanager

@@ -13,11 +13,17 @@ __all__ = ["FORMS", "Listing", "place", "read"]
 
 # Most complete first. A file belongs to the first form that claims it.
 FORMS = [emotic_mat.FORM, emotic.CONVERTED, emotic.KAGGLE, table.FORM]
+FACE_FORMS = [table.FORM]
 _DEPTH = 3
 
 
-def read(data: Path) -> Listing:
-    """The people of the data set at `data`, a file or a folder. No photo is opened."""
+def read(data: Path, faces: bool = False) -> Listing:
+    """The people of the data set at `data`, a file or a folder, or its `faces`. No photo is opened."""
+    return replace(_read(data, faces), faces=faces)
+
+
+def _read(data: Path, faces: bool) -> Listing:
+    forms = FACE_FORMS if faces else FORMS
     data = Path(os.path.abspath(data))  # noqa: PTH100 (resolve would move a symlinked file from its photos)
     if not data.exists():
         raise InputError(f"{data} does not exist. Check the path, and that its drive is mounted.")
@@ -28,15 +34,21 @@ def read(data: Path) -> Listing:
         near = splits.families(sorted({data, *(top / name for name in paths.files(top, 0))}))
         files = next(family for family in near if data in family)
 
-    claimed, problems = _claim(files)
-    found = [(form, family) for form in FORMS for family in splits.families(claimed[form])]
+    claimed, problems = _claim(files, forms)
+    found = [(form, family) for form in forms for family in splits.families(claimed[form])]
     if not data.is_dir():
         found = [(form, family) for form, family in found if data in family]
-    if not found and data.is_dir() and not problems and (photos := folder.find_photos(data)):
-        return folder.list_photos(data, photos)
+    damaged = [error for error in problems.values() if not isinstance(error, sheets.OtherTable)]
+    if not found and data.is_dir() and not damaged and (photos := folder.find_photos(data)):
+        listing = (folder.list_classes if faces else folder.list_photos)(data, photos)
+        # Without classes, a table that lists no photos may be a misnamed table of labels.
+        if not problems or len(listing.labels) > 1:
+            return replace(
+                listing, notes=[f"Not read: {error}" for error in problems.values()] + listing.notes
+            )
     if not found:
-        raise problems.get(data) or _nothing_found(data, list(problems.values()))
-    form, family = _choose(found, data)
+        raise problems.get(data) or _nothing_found(data, forms, list(problems.values()))
+    form, family = _choose(found, data, forms)
     # A damaged split must not pass for a missing one.
     for relatives in splits.families([*family, *problems]):
         if family[0] in relatives and len(relatives) > len(family):
@@ -48,30 +60,30 @@ def read(data: Path) -> Listing:
         notes.append(f"Read {_names(family, top)}, not {_names(unused, top)}. Name a file to choose it.")
     elif len(family) > 1 and not data.is_dir():
         notes.append(f"Read {_names(family, top)} together, a split each.")
-    notes += [f"Not read: {error}" for error in problems.values() if not isinstance(error, sheets.OtherTable)]
+    notes += [f"Not read: {error}" for error in damaged]
     return replace(listing, notes=notes + listing.notes)
 
 
-def _claim(files: list[Path]) -> tuple[dict[Form, list[Path]], dict[Path, InputError]]:
-    claimed: dict[Form, list[Path]] = {form: [] for form in FORMS}
+def _claim(files: list[Path], forms: list[Form]) -> tuple[dict[Form, list[Path]], dict[Path, InputError]]:
+    claimed: dict[Form, list[Path]] = {form: [] for form in forms}
     problems = {}
     for path in files:
         try:
-            if form := next((form for form in FORMS if form.claims(path)), None):
+            if form := next((form for form in forms if form.claims(path)), None):
                 claimed[form].append(path)
         except InputError as error:
             problems[path] = error
     return claimed, problems
 
 
-def _choose(found: list[tuple[Form, list[Path]]], data: Path) -> tuple[Form, list[Path]]:
+def _choose(found: list[tuple[Form, list[Path]]], data: Path, forms: list[Form]) -> tuple[Form, list[Path]]:
     """The most complete of EMOTIC's forms, or else the one table that is not just captions."""
 
     def rank(candidate: tuple[Form, list[Path]]) -> tuple[int, int]:
         form, family = candidate
         if form is table.FORM:
             return 0, sheets.read_header(family[0]) - {*sheets.IMAGE, "", "id", "split"} != {"caption"}
-        return len(splits.SPLITS if form is emotic_mat.FORM else family), -FORMS.index(form)
+        return len(splits.SPLITS if form is emotic_mat.FORM else family), -forms.index(form)
 
     ranks = [rank(candidate) for candidate in found]
     best = [candidate for candidate, value in zip(found, ranks, strict=True) if value == max(ranks)]
@@ -83,9 +95,10 @@ def _choose(found: list[tuple[Form, list[Path]]], data: Path) -> tuple[Form, lis
     return best[0]
 
 
-def _nothing_found(data: Path, problems: list[InputError]) -> InputError:
+def _nothing_found(data: Path, forms: list[Form], problems: list[InputError]) -> InputError:
     lines = [f"No annotations were found at {data}. Give a file, or a folder that holds one, of these forms:"]
-    lines += [f"  - {form.looks_for}" for form in FORMS]
+    lines += [f"  - {form.looks_for}" for form in forms]
+    lines += ["  - a folder of photos for each class"] if forms is FACE_FORMS else []
     return InputError("\n".join(lines + [str(problem) for problem in problems[:5]]))
 
 

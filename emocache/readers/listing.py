@@ -1,7 +1,8 @@
 """What every form is read into: one row a person, with ids, splits and labels settled."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -33,6 +34,22 @@ class Listing:
     notes: list[str]
     boxed: bool = True
     """False if `people` only lists photos, in which nobody has been found yet."""
+    faces: bool = False
+    """Whether a person is a face."""
+    embedded: Mapping[str, bytes] = field(default_factory=dict)
+    """Each photo as an image file's bytes, where the annotations hold the pixels themselves."""
+    redraw: Callable[[Mapping[str, str]], "Listing"] | None = None
+    """Assembles it again by picture. None if no split was drawn."""
+    drawn_notes: Sequence[str] = ()
+    """Those of `notes` that `redraw` makes again."""
+
+    def with_copies_together(self, pictures: Mapping[str, str]) -> "Listing":
+        """Splits drawn by `pictures`, a name for each photo that its copies share, and not by its path."""
+        if not self.redraw:
+            return self
+        again = self.redraw(pictures)
+        notes = [note for note in self.notes if note not in self.drawn_notes] + again.notes
+        return replace(self, people=again.people, labels=again.labels, notes=notes, redraw=None)
 
 
 @dataclass(frozen=True)
@@ -47,7 +64,12 @@ class Form:
 
 
 def assemble(
-    form: str, root: Path, rows: pd.DataFrame, declared: Sequence[str] = (), notes: Sequence[str] = ()
+    form: str,
+    root: Path,
+    rows: pd.DataFrame,
+    declared: Sequence[str] = (),
+    notes: Sequence[str] = (),
+    pictures: Mapping[str, str] | None = None,
 ) -> Listing:
     """The listing of `rows`, which need `image_id` and `labels` (tuples) and may have the other columns."""
     others = [column for column in rows if column not in COLUMNS]
@@ -59,7 +81,7 @@ def assemble(
     corners = people[BOX].to_numpy().reshape(-1, 2, 2)
     people[BOX] = np.sort(corners, axis=1).reshape(-1, 4).round(6) + 0.0
     people["person_id"] = _person_ids(people)
-    notes = list(notes)
+    given, notes = list(notes), []
     if backwards := (corners[:, 0] > corners[:, 1]).any(axis=1).sum():
         notes.append(
             f"{backwards:,} boxes had reversed corners and were put in order. "
@@ -69,7 +91,10 @@ def assemble(
     people = _merge(people)
     if merged := len(rows) - len(people):
         notes.append(f"{merged:,} rows repeat another row's photo, box and split, and were merged into it.")
-    people["split"], made = splits.complete(people)
+    is_whole = people["split"].notna().all() and (
+        people["split"].eq("val").any() or people["split"].ne("train").all()
+    )
+    people["split"], made = splits.complete(people, pictures)
     notes += made
     people = _tell_apart(_merge(people) if made else people)
     if shared := people.drop_duplicates(["image_id", "split"])["image_id"].value_counts().gt(1).sum():
@@ -83,7 +108,9 @@ def assemble(
     known = {spelling[name] for name in set(chain(declared, *(training or everyone)))}
     if unseen := sorted(set(spelling.values()) - known):
         notes.append(f"Labels found only in val or test cannot be learnt: {', '.join(unseen)}.")
-    return Listing(form, root, people.sort_values("person_id", ignore_index=True), sorted(known), notes)
+    people = people.sort_values("person_id", ignore_index=True)
+    redraw = None if is_whole else partial(assemble, form, root, rows, declared, ())
+    return Listing(form, root, people, sorted(known), given + notes, redraw=redraw, drawn_notes=notes)
 
 
 def _person_ids(people: pd.DataFrame) -> pd.Series:

@@ -1,9 +1,11 @@
 """The one way to turn a photo's bytes into pixels, and to crop them."""
 
 import io
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -24,6 +26,11 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+
+
+def read_file(root: Path, image_id: str) -> bytes:
+    with open(os.path.join(root, image_id), "rb", buffering=0) as file:  # noqa: PTH118, PTH123 (twice as fast)
+        return file.readall()
 
 
 def probe(data: bytes) -> tuple[int, int]:

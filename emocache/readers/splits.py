@@ -1,6 +1,7 @@
 """Names of the splits, and the seeded split for data that lack one."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,12 @@ NAMES = {
 }
 HELD_OUT = 0.1
 _IN_NAME = re.compile(f"(?<![a-z])({'|'.join(NAMES)})(?![a-z])")
+
+
+def of_fer2013(names: pd.Series) -> pd.Series:
+    """Splits from their names in lower case, FER2013's too. Its public test is val beside its private one."""
+    public = "val" if names.eq("privatetest").any() else "test"
+    return names.map(NAMES | {"publictest": public, "privatetest": "test"})
 
 
 def of_file(path: Path) -> str | None:
@@ -32,18 +39,20 @@ def families(paths: list[Path]) -> list[list[Path]]:
     return list(found.values())
 
 
-def complete(people: pd.DataFrame) -> tuple[pd.Series, list[str]]:
+def complete(people: pd.DataFrame, pictures: Mapping[str, str] | None = None) -> tuple[pd.Series, list[str]]:
     """Everybody's split, and notes on what was made up.
 
-    A draw depends on the group's or photo's name alone, so adding photos moves nobody.
+    A draw depends on the group's or photo's name alone, so adding photos moves nobody. `pictures` gives
+    photos other names to draw by.
     """
     split = people["split"].copy()
     blank, has_val = split.isna(), (split == "val").any()
     if has_val and not blank.any():
         return split, []
-    unit = people["group"].fillna(_least(people["group"], people["image_id"]))
-    by = "group" if unit.notna().any() else "photo"
-    unit = unit.fillna(people["image_id"])
+    photo = people["image_id"].map(pictures) if pictures else people["image_id"]
+    unit = people["group"].fillna(_least(people["group"], photo))
+    by = "group" if unit.notna().any() else "picture" if pictures else "photo"
+    unit = unit.fillna(photo)
     draw = pd.Series([xxhash.xxh64_intdigest(name.encode()) / 2**64 for name in unit.tolist()], unit.index)
     notes = []
     if blank.all():

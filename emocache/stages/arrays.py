@@ -44,6 +44,7 @@ class ArraysSettings(Settings):
 class Arrays(Stage):
     name = "arrays"
     Settings = ArraysSettings
+    for_faces = True
 
     @classmethod
     def expand(cls, config: Config) -> list[Stage]:

@@ -33,6 +33,8 @@ class Config:
     pins: dict[str, dict[str, Any]] = field(default_factory=dict)
     boxed: bool = True
     """Whether the data says where its people are."""
+    faces: bool = False
+    """Whether the data is a face set, in which a person is a face."""
 
 
 class Stage:
@@ -42,8 +44,12 @@ class Stage:
     reads: Sequence[str] = ()
     """`TABLE.COLUMN` or an array's name; for row stages also `pixels`, `box`, `boxes` and `word`."""
     Settings: ClassVar[type[BaseModel]] = Settings
-    default: ClassVar[bool] = True
+    default: bool = True
     """Whether it runs when `--stages` is not given."""
+    with_group: bool = True
+    """Whether it runs when `--stages` names its group."""
+    for_faces: ClassVar[bool] = False
+    """Whether a face set has this built-in stage."""
 
     def __init__(self, config: Config, group: str) -> None:
         self.config = config

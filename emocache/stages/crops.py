@@ -1,10 +1,27 @@
-"""`crops`: resized pixels, for recipes that fine-tune a network. It runs only when it is named."""
+"""`crops`: resized pixels, for recipes that fine-tune a network. Only face sets get them unasked."""
 
 import numpy as np
 from PIL import Image
+from pydantic import Field
 
 from emocache.readers.photos import crop
-from emocache.stages.contracts import Config, Row, RowStage, Stage
+from emocache.stages.contracts import Config, Row, RowStage, Settings, Stage
+from emocache.stages.face_box import FACE, face_of
+
+GREY_SIDE = 48
+
+
+def face_arrays(face: Image.Image, side: int = 64) -> dict[str, np.ndarray]:
+    """A face crop as uint8 arrays: RGB at `side`, which is even, its two halves, and grey as in FER2013."""
+    rgb = face if face.mode == "RGB" else face.convert("RGB")
+    pixels = np.array(rgb.resize((side, side), Image.Resampling.BICUBIC))
+    grey = np.array(face.convert("L").resize((GREY_SIDE, GREY_SIDE), Image.Resampling.BICUBIC))
+    return {
+        "face_pixels": pixels,
+        "left_half_pixels": pixels[:, : side // 2],
+        "right_half_pixels": pixels[:, side // 2 :],
+        "grey_face_pixels": grey,
+    }
 
 
 class Pixels(RowStage):
@@ -41,9 +58,35 @@ class BodyPixels(Pixels):
     side = 128
 
 
+class FaceCrops(RowStage):
+    """It is all of `crops` in a face set. Elsewhere it is `face_crops`, and runs only under that name."""
+
+    unit = "person"
+    reads = FACE
+    arrays = ("face_pixels", "left_half_pixels", "right_half_pixels", "grey_face_pixels")
+    batch_size = 64
+    seconds = 0.005
+
+    def __init__(self, config: Config, group: str) -> None:
+        super().__init__(config, group)
+        self.name = group if config.faces else "face_crops"
+        self.default = self.with_group = config.faces
+        self.row_bytes = 6 * self.settings.face_side**2 + GREY_SIDE**2
+
+    def compute(self, batch: list[Row]) -> list[Row]:
+        return [face_arrays(face_of(row), self.settings.face_side) for row in batch]
+
+
+class CropsSettings(Settings):
+    face_side: int = Field(64, ge=16, le=256, multiple_of=2)
+
+
 class Crops(Stage):
     name = "crops"
+    Settings = CropsSettings
+    for_faces = True
 
     @classmethod
     def expand(cls, config: Config) -> list[Stage]:
-        return [ContextPixels(config, cls.name), BodyPixels(config, cls.name)]
+        kinds = [FaceCrops] if config.faces else [ContextPixels, BodyPixels, FaceCrops]
+        return [kind(config, cls.name) for kind in kinds]

@@ -1,14 +1,16 @@
 """`embed`: a vector for each region of a photo."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from emocache.models.pretrained import weights
 from emocache.models.pretrained.records import Model
 from emocache.readers.photos import crop
 from emocache.stages.contracts import Config, Row, Stage
-from emocache.stages.face_box import SIDES
+from emocache.stages.face_box import FACE, face_of
 from emocache.stages.network import ModelName, ModelSettings, NetworkStage, UserPath
 
 
@@ -51,14 +53,43 @@ class Body(Region):
 
 class Face(Body):
     name = "face"
-    reads = ("pixels", *(f"face_box.{side}" for side in SIDES))
+    reads = FACE
     arrays = ("face",)
+
+    def __init__(self, config: Config, group: str) -> None:
+        super().__init__(config, group)
+        self.default = not config.faces
 
     def picture(self, row: Row) -> Image.Image:
         """A detector's box cuts off the chin, the hair and the tilt of the head, so a margin is added."""
-        x1, y1, x2, y2 = (row[f"face_box.{side}"] for side in SIDES)
+        x1, y1, x2, y2 = (row[read] for read in FACE[1:])
         margin = (x2 - x1) // 4
         return crop(row["pixels"], (x1 - margin, y1 - margin, x2 + margin, y2 + margin))
+
+
+class LeftHalf(Face):
+    name = "left_half"
+    arrays = ("left_half",)
+
+    def __init__(self, config: Config, group: str) -> None:
+        super().__init__(config, group)
+        self.default, self.with_group = False, config.faces
+
+    def identity(self) -> Any:
+        return super().identity() | {"region": self.name}
+
+    def picture(self, row: Row) -> Image.Image:
+        """A half stretched to a square is unlike any face, so its mirror image stands for the other half."""
+        pixels = np.array(face_of(row))
+        half = pixels.shape[1] // 2
+        replaced = pixels[:, ::-1] if self.name == "left_half" else pixels
+        replaced[:, :half] = replaced[:, ::-1][:, :half]
+        return Image.fromarray(pixels)
+
+
+class RightHalf(LeftHalf):
+    name = "right_half"
+    arrays = ("right_half",)
 
 
 class EmbedSettings(ModelSettings):
@@ -70,7 +101,9 @@ class EmbedSettings(ModelSettings):
 class Embed(Stage):
     name = "embed"
     Settings = EmbedSettings
+    for_faces = True
 
     @classmethod
     def expand(cls, config: Config) -> list[Stage]:
-        return [region(config, cls.name) for region in (Context, Body, Face)]
+        regions = [Face, LeftHalf, RightHalf] if config.faces else [Context, Body, Face, LeftHalf, RightHalf]
+        return [region(config, cls.name) for region in regions]

@@ -1,24 +1,61 @@
 """`face_box`: where each person's face is. A person whose face cannot be seen has an empty row."""
 
-import pyarrow as pa
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
-from emocache.stages.contracts import Row, RowStage
+import pyarrow as pa
+from PIL import Image
+
+from emocache.readers.photos import crop
+from emocache.stages.contracts import Config, Row, RowStage, Settings, Stage
+
+if TYPE_CHECKING:
+    from emocache.models.pretrained.haar import Face, FaceFinder
 
 SIDES = ("x1", "y1", "x2", "y2")
+FACE = ("pixels", *(f"face_box.{side}" for side in SIDES))
+"""What a stage reads to see a person's face."""
+
+CROP_SIDE = 128
+"""A picture no larger than this is a crop."""
+LIKELY_CROP_SIDE = 256
+"""So is a squarish one up to this size, unless a face is surely found that is much smaller than it."""
+SURE_VOTES = 8
+
+
+def face_of(row: Row) -> Image.Image:
+    x1, y1, x2, y2 = (row[read] for read in FACE[1:])
+    return crop(row["pixels"], (x1, y1, x2, y2))
+
+
+class FaceBoxSettings(Settings):
+    find: Literal["auto", "haar", "none"] = "auto"
+    """For a face set's photos that have no box."""
 
 
 class FaceBox(RowStage):
     name = "face_box"
     unit = "person"
-    reads = ("pixels", "box", "boxes")
+    reads: Sequence[str] = ("pixels", "box", "boxes")
     columns = dict.fromkeys((*SIDES, "votes"), pa.int32())
     batch_size = 32
     seconds = 0.05
+    Settings = FaceBoxSettings
+    for_faces = True
 
-    def load(self) -> None:
+    @classmethod
+    def expand(cls, config: Config) -> list[Stage]:
+        return [(MainFace if config.faces else cls)(config, cls.name)]
+
+    def identity(self) -> Any:
+        return {}
+
+    @cached_property
+    def finder(self) -> "FaceFinder":
         from emocache.models.pretrained.haar import FaceFinder
 
-        self.finder = FaceFinder(self.runtime.threads)
+        return FaceFinder(self.runtime.threads)
 
     def compute(self, batch: list[Row]) -> list[Row | None]:
         """A photo's faces are shared out among all its people, whichever of them are in the batch."""
@@ -31,3 +68,35 @@ class FaceBox(RowStage):
             face = faces[boxes.index(row["box"])]
             results.append(dict(zip(self.columns, (*face.box, face.votes), strict=True)) if face else None)
         return results
+
+
+class MainFace(FaceBox):
+    """In a face set: the annotated box, the whole of a crop, or else the photo's main face."""
+
+    reads = ("pixels", "box")
+    batch_size = 64
+    seconds = 0.005
+
+    def identity(self) -> Any:
+        return {"find": self.settings.find}
+
+    def compute(self, batch: list[Row]) -> list[Row | None]:
+        found = [self._locate(row["pixels"], row["box"]) for row in batch]
+        return [dict(zip(self.columns, values, strict=True)) if values else None for values in found]
+
+    def _locate(self, photo: Image.Image, box: list[int]) -> tuple[int | None, ...] | None:
+        """The box and its votes, which are None where the detector had no say."""
+        find, longer = self.settings.find, max(photo.size)
+        if find == "none" or box != [0, 0, *photo.size] or (find == "auto" and longer <= CROP_SIDE):
+            return *box, None
+        face = self.finder.main_face(photo)
+        if find == "auto" and _is_crop(photo, face):
+            return *box, None
+        return (*face.box, face.votes) if face else None
+
+
+def _is_crop(photo: Image.Image, face: "Face | None") -> bool:
+    longer = max(photo.size)
+    if longer > min(LIKELY_CROP_SIDE, 1.3 * min(photo.size)):
+        return False
+    return not (face and face.votes >= SURE_VOTES and face.side < 0.6 * longer)

@@ -16,12 +16,14 @@ from emocache.stages.label_vectors import LabelVectors
 from emocache.stages.lexicon import LexiconStage
 from emocache.stages.proximity import Proximity
 from emocache.stages.scene import Scene
+from emocache.stages.symmetry import Symmetry
 from emocache.stages.word_vectors import WordVectors
 from emocache.stages.words import Words
 
 STAGES: list[type[Stage]] = [
     Detect,
     FaceBox,
+    Symmetry,
     Embed,
     LabelVectors,
     Scene,

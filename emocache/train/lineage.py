@@ -8,9 +8,16 @@ from emocache.errors import InputError
 from emocache.store.manifest import read_manifest
 from emocache.train.runs import Run
 
+LOCATING = "face_box"
+"""Like a person's box, a face's belongs to the data: other photos may have theirs found another way."""
+
 
 def changed_stages(run: Run, store: Store) -> list[str]:
-    """The stages behind the run's inputs that `store` lacks, or now makes another way."""
+    """The stages behind the run's inputs that another store lacks, or makes another way."""
+    return [name for name in _differing(run, store) if name != LOCATING]
+
+
+def _differing(run: Run, store: Store) -> list[str]:
     now = {name: variant.fingerprint for name, variant in remembered(store.manifest).items()}
     return [name for name, own in run.read("lineage").items() if now.get(name) != own["fingerprint"]]
 
@@ -23,7 +30,7 @@ def edited_files(run: Run, store: Store) -> list[str]:
 
 def own_inputs(run: Run, store: Store) -> tuple[Store, str | None]:
     """The current generation while the lineage holds. Otherwise the recorded one, with a note."""
-    if not (changed := changed_stages(run, store)):
+    if not (changed := _differing(run, store)):
         return store, None
     return run.generation(store.root), (
         f"The store's {', '.join(changed)} changed after {run.name} was trained, so that run is scored on "

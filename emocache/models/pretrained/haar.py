@@ -1,4 +1,4 @@
-"""Faces in people's boxes, by the Haar cascades that ship with OpenCV (Viola and Jones 2001)."""
+"""Faces in photos and in people's boxes, by OpenCV's Haar cascades (Viola and Jones 2001)."""
 
 import math
 from collections.abc import Sequence
@@ -17,11 +17,18 @@ SMALLEST_FACE = 12
 """In the photo's own pixels."""
 VOTES = 4
 """How many overlapping windows must agree. Most false faces have fewer."""
+PHOTO_SIDE = 1024
+"""A whole photo's longer side is scaled down to this, so a face is at least a fiftieth of it."""
+_SMALL_PHOTO = 96
 
 
 class Face(NamedTuple):
     box: Box
     votes: int
+
+    @property
+    def side(self) -> int:
+        return max(self.box[2] - self.box[0], self.box[3] - self.box[1])
 
 
 def _centre(box: Sequence[int]) -> tuple[float, float]:
@@ -63,6 +70,34 @@ class FaceFinder:
     def faces(self, photo: Image.Image, boxes: Sequence[Sequence[int]]) -> list[Face | None]:
         """The face of the person in each box, if it can be seen."""
         return assign([self._search(photo, box) for box in boxes], boxes)
+
+    def all_faces(self, photo: Image.Image, side: int = PHOTO_SIDE) -> list[Face]:
+        """Every upright frontal face, largest first. A smaller `side` is quicker, and misses small faces."""
+        longer = max(photo.size)
+        scale = min(max(longer, _SMALL_PHOTO), side) / longer
+        size = max(round(photo.width * scale), 1), max(round(photo.height * scale), 1)
+        grey = np.asarray(photo.convert("L").resize(size, Image.Resampling.BILINEAR, reducing_gap=2))
+        # A face that fills the picture is found only if windows can run past its edge.
+        margin = min(min(size) // 6, 48)
+        windows, votes = self._frontal.detectMultiScale2(np.pad(grey, margin, "edge"), 1.1, VOTES)
+        found = []
+        for (x, y, width, height), count in zip(windows, votes, strict=True):
+            corners = (np.array([x, y, x + width, y + height]) - margin) / scale
+            x1, y1, x2, y2 = corners.round().clip(0, photo.size * 2).astype(int).tolist()
+            if min(x2 - x1, y2 - y1) >= SMALLEST_FACE:
+                found.append(Face((x1, y1, x2, y2), int(count)))
+        faces: list[Face] = []
+        for face in sorted(found, key=lambda face: (-face.votes, face.box)):
+            if not any(_holds(surer.box, face) or _holds(face.box, surer) for surer in faces):
+                faces.append(face)
+        return sorted(faces, key=lambda face: -face.side)
+
+    def main_face(self, photo: Image.Image) -> Face | None:
+        """The face that the photo is of: large and sure. Small faces are looked for only if there is none."""
+        faces = self.all_faces(photo, PHOTO_SIDE // 3)
+        if not faces and max(photo.size) > PHOTO_SIDE // 3:
+            faces = self.all_faces(photo)
+        return max(faces, key=lambda face: face.side * math.log(face.votes), default=None)
 
     def _search(self, photo: Image.Image, box: Sequence[int]) -> list[Face]:
         """Only the top of a tall box is searched, and for profiles only if nobody faces the camera."""
