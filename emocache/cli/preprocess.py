@@ -130,6 +130,8 @@ def run_request(request: Request, *, dry_run: bool = False, as_json: bool = Fals
 
 
 def _show_outcomes(job: "Job", reported: set[str], as_json: bool) -> None:
+    from emocache.engine.status import describe_symmetry, symmetry
+
     outcomes = job.outcomes()
     if as_json:
         stages = {name: asdict(outcome) for name, outcome in outcomes.items()}
@@ -138,6 +140,14 @@ def _show_outcomes(job: "Job", reported: set[str], as_json: bool) -> None:
         header = ["stage", "computed", "reused", "failed", "skipped", "pending"]
         print_table(
             header, ([name, *(getattr(own, key) for key in header[1:])] for name, own in outcomes.items())
+        )
+        if "symmetry" in outcomes:
+            for line in describe_symmetry(symmetry(job.root, job.manifest)):
+                print(line)
+    if job.pipeline.faces and (faceless := job.view.summary("face_box")["rows"]["empty"]):
+        remark(
+            f"Photos in which no face was found: {faceless:,}. If the photos are face crops already, add "
+            "--set face_box.find=none."
         )
     if failed := len(job.view.table("failures") or ()):
         remark(f"Failed rows, with reasons: {failed:,} in {job.root / 'tables' / 'failures.parquet'}")

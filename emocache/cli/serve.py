@@ -25,9 +25,8 @@ def serve(data: Path | None = None, /, *, store: StoreOption = DEFAULT_STORE, po
         print(f"Prefect's UI is at {address}. In another terminal:\n")
         if not found:
             print(f"    export PREFECT_API_URL={address}/api")
-        print(
-            "    prefect deployment run preprocess-emotic/default --watch\n\nCtrl-C stops the server.",
-            flush=True,
-        )
+        print("    prefect deployment run preprocess-emotic/default --watch")
+        print("    prefect deployment run preprocess-faces/default --watch    # for a set of faces")
+        print("\nCtrl-C stops the server.", flush=True)
 
     serving.serve(data, store, port, ready)

@@ -38,6 +38,8 @@ def status(*, store: StoreOption = DEFAULT_STORE, as_json: JsonOption = False) -
         ),
         text_columns=3,
     )
+    for line in engine.describe_symmetry(facts["symmetry"]):
+        print(line)
     if facts["runs"]:
         print("Runs:", ", ".join(facts["runs"]))
 

@@ -43,7 +43,9 @@ def _stamp(path: str) -> str | None:
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
 
-def _examine(root: Path, image_id: str, stamp: str | None, data: bytes | None = None) -> PhotoFile:
+def _examine(root: Path, image_id: str, stamp: str | None, data: bytes | RowError | None = None) -> PhotoFile:
+    if isinstance(data, RowError):
+        return PhotoFile(image_id, problem=str(data))
     try:
         data = read_file(root, image_id) if data is None else data
         width, height = probe(data)

@@ -35,7 +35,7 @@ class InProcess:
 
 
 def _chunks(
-    task: Task, stage: RowStage, rows: Rows, pending: list[int], embedded: Mapping[str, bytes]
+    task: Task, stage: RowStage, rows: Rows, pending: list[int], embedded: Mapping[str, object]
 ) -> Iterator[Chunk]:
     """The size does not depend on what is pending, so a resumed run writes the files of a clean one."""
     speed = GPU_SPEEDUP if task.device.startswith("cuda") else 1
@@ -69,7 +69,7 @@ def run_rows(
     pending: list[int],
     executor: Executor,
     advance: Callable[[int], None],
-    embedded: Mapping[str, bytes],
+    embedded: Mapping[str, object],
 ) -> None:
     """Compute the rows at the indices `pending`. Photos that are `embedded` travel with their rows."""
 

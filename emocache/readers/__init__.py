@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from emocache.errors import InputError
-from emocache.readers import emotic, emotic_mat, folder, paths, sheets, splits, table
+from emocache.readers import emotic, emotic_mat, fer2013, ferplus, folder, paths, sheets, splits, table
 from emocache.readers.listing import Form, Listing
 from emocache.readers.placing import place
 
@@ -13,13 +13,16 @@ __all__ = ["FORMS", "Listing", "place", "read"]
 
 # Most complete first. A file belongs to the first form that claims it.
 FORMS = [emotic_mat.FORM, emotic.CONVERTED, emotic.KAGGLE, table.FORM]
-FACE_FORMS = [table.FORM]
+FACE_FORMS = [ferplus.FORM, fer2013.WHOLE, fer2013.PARTS, table.FORM]
 _DEPTH = 3
 
 
 def read(data: Path, faces: bool = False) -> Listing:
     """The people of the data set at `data`, a file or a folder, or its `faces`. No photo is opened."""
-    return replace(_read(data, faces), faces=faces)
+    listing = _read(data, faces)
+    if faces and listing.labels and all(name.isdigit() for name in listing.labels):
+        listing.notes.append("The labels are numbers. To match them with other data's, write the emotions.")
+    return replace(listing, faces=faces)
 
 
 def _read(data: Path, faces: bool) -> Listing:
@@ -47,6 +50,8 @@ def _read(data: Path, faces: bool) -> Listing:
                 listing, notes=[f"Not read: {error}" for error in problems.values()] + listing.notes
             )
     if not found:
+        if pixels := [path for path in problems if problems[path] not in damaged and fer2013.claims(path)]:
+            raise InputError(f"{pixels[0]} holds the pixels of faces. Use `emocache preprocess-faces`.")
         raise problems.get(data) or _nothing_found(data, forms, list(problems.values()))
     form, family = _choose(found, data, forms)
     # A damaged split must not pass for a missing one.
@@ -77,12 +82,14 @@ def _claim(files: list[Path], forms: list[Form]) -> tuple[dict[Form, list[Path]]
 
 
 def _choose(found: list[tuple[Form, list[Path]]], data: Path, forms: list[Form]) -> tuple[Form, list[Path]]:
-    """The most complete of EMOTIC's forms, or else the one table that is not just captions."""
+    """The most complete of the known forms, or else the one table that is not just captions."""
 
     def rank(candidate: tuple[Form, list[Path]]) -> tuple[int, int]:
         form, family = candidate
         if form is table.FORM:
             return 0, sheets.read_header(family[0]) - {*sheets.IMAGE, "", "id", "split"} != {"caption"}
+        if forms is FACE_FORMS:
+            return 1, -forms.index(form)
         return len(splits.SPLITS if form is emotic_mat.FORM else family), -forms.index(form)
 
     ranks = [rank(candidate) for candidate in found]

@@ -54,6 +54,4 @@ def list_classes(root: Path, image_ids: Sequence[str]) -> Listing:
     notes = []
     if loose := classes.count(None):
         notes.append(f"{loose:,} photos are in no class's folder, and have no label.")
-    if all(name.isdigit() for name in names):
-        notes.append("The classes are numbers. To score against other data, name each folder by its emotion.")
     return assemble("class folders", root, rows, names, notes)

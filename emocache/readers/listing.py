@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from emocache.errors import RowError
 from emocache.readers import labels, splits
 
 BOX = ["x1", "y1", "x2", "y2"]
@@ -36,8 +37,8 @@ class Listing:
     """False if `people` only lists photos, in which nobody has been found yet."""
     faces: bool = False
     """Whether a person is a face."""
-    embedded: Mapping[str, bytes] = field(default_factory=dict)
-    """Each photo as an image file's bytes, where the annotations hold the pixels themselves."""
+    embedded: Mapping[str, bytes | RowError] = field(default_factory=dict)
+    """Where the annotations hold the pixels: each photo as an image file's bytes, or why it has none."""
     redraw: Callable[[Mapping[str, str]], "Listing"] | None = None
     """Assembles it again by picture. None if no split was drawn."""
     drawn_notes: Sequence[str] = ()

@@ -67,10 +67,18 @@ def key(title: str) -> str:
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", title).casefold()
 
 
-def read_header(path: Path) -> set[str]:
+def read_header(path: Path, marks: Sequence[str] = IMAGE) -> set[str]:
     """The keys of a table's columns, without reading the rest."""
-    with _opened(path, peek=True) as (_, header, _):
+    with _opened(path, peek=True, marks=marks) as (_, header, _):
         return set(map(key, header))
+
+
+def header_with(path: Path, mark: str) -> set[str]:
+    """The keys of a table that has the column `mark`, and none for any other file."""
+    try:
+        return read_header(path, [mark]) if path.suffix.lower() in SUFFIXES else set()
+    except OtherTable:
+        return set()
 
 
 def read_sheet(path: Path, marks: Sequence[str] = IMAGE) -> Sheet:
@@ -106,7 +114,9 @@ def read_sheet(path: Path, marks: Sequence[str] = IMAGE) -> Sheet:
 
 
 @contextmanager
-def _opened(path: Path, peek: bool, marks: Sequence[str] = IMAGE) -> Iterator[tuple[int, Sequence[str], Rows]]:
+def _opened(
+    path: Path, peek: bool, marks: Sequence[str] = IMAGE
+) -> Iterator[tuple[int, Sequence[str], Rows]]:
     """The header's row number, the header, and the rows after it."""
     try:
         with warnings.catch_warnings():
@@ -120,7 +130,9 @@ def _opened(path: Path, peek: bool, marks: Sequence[str] = IMAGE) -> Iterator[tu
         raise InputError(f"{path} cannot be read as a table ({error}). Check it, or save it anew.") from error
 
 
-def _find_header(path: Path, readings: Iterable[Rows], marks: Sequence[str]) -> tuple[int, Sequence[str], Rows]:
+def _find_header(
+    path: Path, readings: Iterable[Rows], marks: Sequence[str]
+) -> tuple[int, Sequence[str], Rows]:
     found = []
     for rows in readings:
         try:

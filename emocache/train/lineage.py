@@ -19,7 +19,14 @@ def changed_stages(run: Run, store: Store) -> list[str]:
 
 def _differing(run: Run, store: Store) -> list[str]:
     now = {name: variant.fingerprint for name, variant in remembered(store.manifest).items()}
-    return [name for name, own in run.read("lineage").items() if now.get(name) != own["fingerprint"]]
+    lineage = run.read("lineage").items()
+    return [name for name, own in lineage if now.get(_name_in(store, name)) != own["fingerprint"]]
+
+
+def _name_in(store: Store, stage: str) -> str:
+    """A face set's `crops` is `face_crops` in other stores, where `crops` is a group."""
+    names = ("crops", "face_crops")
+    return next((name for name in names if stage in names and name in store.manifest.stages), stage)
 
 
 def edited_files(run: Run, store: Store) -> list[str]:
@@ -44,7 +51,8 @@ def require_lineage(run: Run, other: Store) -> None:
         return
     recorded = run.generation(other.root).manifest
     variants = [remembered(recorded)[name] for name in changed]
-    command = ["emocache", "preprocess", "--store", str(other.root), "--stages", ",".join(changed)]
+    stages = ",".join(_name_in(other, name) for name in changed)
+    command = ["emocache", "preprocess", "--store", str(other.root), "--stages", stages]
     for group in dict.fromkeys([*(variant.group for variant in variants), "runtime"]):
         then, now = recorded.settings.get(group, {}), other.manifest.settings.get(group, {})
         for key in then | now:

@@ -1,0 +1,110 @@
+"""FER2013 (Goodfellow et al. 2013) as the CSV that holds its pixels: `emotion`, `pixels` and `Usage`."""
+
+import math
+import statistics
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xxhash
+
+from emocache.errors import InputError, RowError
+from emocache.readers import sheets, splits
+from emocache.readers.listing import Form, Listing, assemble
+from emocache.readers.sheets import Sheet
+
+CLASSES = ("angry", "disgust", "fear", "happy", "sad", "surprise", "neutral")
+"""By the CSV's numbers, under the names that FER2013's class folders have."""
+_USAGE = ("usage", "split")
+
+Embedded = dict[str, bytes | RowError]
+
+
+def claims(path: Path) -> bool:
+    header = sheets.header_with(path, "pixels")
+    return bool(header) and header.isdisjoint(sheets.IMAGE)
+
+
+def has_splits(path: Path) -> bool:
+    return claims(path) and not sheets.header_with(path, "pixels").isdisjoint(_USAGE)
+
+
+def usage(sheet: Sheet) -> pd.Series:
+    """Each row's split under FER2013's name for it, in lower case. Missing where it has none."""
+    if not (column := sheet.find(*_USAGE)):
+        return pd.Series(None, sheet.cells.index, "str")
+    names = sheet.cells[column].map(sheets.key)
+    unknown = splits.of_fer2013(names).isna() & ~names.isin(sheets.MISSING)
+    sheet.refuse(unknown, column, "is not a split. Write Training, PublicTest or PrivateTest")
+    return names.mask(names.isin(sheets.MISSING))
+
+
+def _classes(sheet: Sheet) -> pd.Series:
+    if not (column := sheet.find("emotion", "label")):
+        return pd.Series(None, sheet.cells.index, "str")
+    cells = sheet.cells[column].str.lower().str.replace(r"[.,]0+$", "", regex=True)
+    names = cells.map({key: name for number, name in enumerate(CLASSES) for key in (str(number), name)})
+    problem = f"is not one of FER2013's classes. Write 0 to 6, for {', '.join(CLASSES)}"
+    sheet.refuse(names.isna() & ~cells.isin(sheets.MISSING), column, problem)
+    return names
+
+
+def _values(cell: str) -> bytes:
+    """Empty unless the cell is a list of numbers from 0 to 255."""
+    try:
+        return np.loadtxt([cell], np.uint8, comments=None).tobytes() if cell else b""
+    except ValueError:
+        return b""
+
+
+def _pictures(sheet: Sheet) -> list[bytes | RowError]:
+    """Each row as a PGM file. All are square and of one size, so a row that was cut short is known."""
+    values = [_values(cell) for cell in sheet.cells["pixels"]]
+    count = statistics.mode([len(own) for own in values if own] or [0])
+    side = math.isqrt(count)
+    if side < 2 or side**2 != count:
+        raise InputError(
+            f"{sheet.path}: the column pixels holds no square pictures. Each cell needs a grey picture's "
+            "values from 0 to 255 with spaces between, such as FER2013's 2,304."
+        )
+    problem = f"does not have {count:,} pixels from 0 to 255"
+    return [
+        b"P5 %d %d 255\n" % (side, side) + own
+        if len(own) == count
+        else RowError(f"row {row} of {sheet.path.name} {problem}")
+        for row, own in zip(sheet.cells.index, values, strict=True)
+    ]
+
+
+def read_faces(files: list[Path]) -> tuple[pd.DataFrame, Embedded]:
+    """`image_id`, `split` and `fer_label` in the files' order, and the pictures.
+
+    An id is a hash of the pixels, so sorting or adding rows renames nothing. Copies are numbered.
+    """
+    parts, pictures = [], []
+    for sheet in (sheets.read_sheet(path, ["pixels"]) for path in files):
+        names = usage(sheet).fillna(splits.of_file(sheet.path)) if len(files) > 1 else usage(sheet)
+        parts.append(pd.DataFrame({"split": names, "fer_label": _classes(sheet)}, dtype="str"))
+        pictures += _pictures(sheet)
+    rows = pd.concat(parts, ignore_index=True)
+    rows["image_id"] = [
+        xxhash.xxh3_64_hexdigest(own) if isinstance(own, bytes) else "unreadable" for own in pictures
+    ]
+    copy = rows.sort_values(["split", "fer_label"]).groupby("image_id").cumcount().sort_index() + 1
+    rows["image_id"] = rows["image_id"].mask(copy > 1, rows["image_id"] + "-" + copy.astype("str"))
+    rows["split"] = splits.of_fer2013(rows["split"])
+    return rows, dict(zip(rows["image_id"].tolist(), pictures, strict=True))
+
+
+def _read(files: list[Path], top: Path) -> Listing:
+    rows, embedded = read_faces(files)
+    classes = rows.pop("fer_label").fillna("").tolist()
+    rows["labels"] = [(name,) if name else () for name in classes]
+    notes = [f"{classes.count(''):,} faces have no emotion, and so no label."] if "" in classes else []
+    form = f"FER2013's table ({', '.join(path.name for path in files)})"
+    return replace(assemble(form, top, rows, sorted(set(classes) - {""}), notes), embedded=embedded)
+
+
+WHOLE = Form("FER2013's CSV, with the columns emotion, pixels and Usage", has_splits, _read)
+PARTS = Form("Kaggle's train.csv and test.csv of FER2013, with no Usage", claims, _read)
