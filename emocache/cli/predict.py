@@ -2,14 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from emocache.cli.evaluate import RecipeFileOption, RunsOption
+from emocache.cli.evaluate import ComplexTableOption, MinRatioOption, RecipeFileOption, RunsOption
 from emocache.cli.options import DeviceOption, JsonOption, StoreOption
 from emocache.cli.output import print_json, print_table, progress_bars, remark
 from emocache.engine.request import DEFAULT_STORE
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_LABELS = 5
 
@@ -21,6 +24,10 @@ def predict(
     store: StoreOption = DEFAULT_STORE,
     boxes: Path | None = None,
     draw: Path | None = None,
+    predictions: Path | None = None,
+    every: int = 1,
+    complex_table: ComplexTableOption = None,
+    min_ratio: MinRatioOption = None,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
     stage_file: list[Path] | None = None,
     recipe_file: RecipeFileOption = None,
@@ -28,32 +35,44 @@ def predict(
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> int:
-    """Predict emotions for new photos, through the stages that the run was trained on.
+    """Predict emotions for new photos or videos, through the stages that the run was trained on.
 
     Parameters
     ----------
     run
         The run's name.
     photos
-        Photos, or folders of them.
+        Photos, or folders of them. A run on a face set also takes videos.
     boxes
         A table of photos and boxes, in place of finding the people.
     draw
-        A folder for annotated pictures.
+        A folder for annotated pictures and videos.
+    predictions
+        A new .csv or .parquet file for the rows.
+    every
+        Look at one frame of a video in this many.
     settings
         A setting that the run does not depend on, such as detect.threshold=0.7.
     stage_file
         The Python file of a stage of your own that the run reads.
     """
-    from emocache.predict import drawing
+    from emocache.predict import drawing, saving
     from emocache.predict import photos as new
+    from emocache.train.complex_emotions import HEURISTIC
 
+    if draw:
+        drawing.check_folder(draw)
+    if predictions:
+        saving.check_file(predictions)
     with progress_bars() as progress:
         result = new.predict(
             run,
             photos,
             store,
             boxes=boxes,
+            every=every,
+            complex_table=complex_table,
+            min_ratio=min_ratio,
             settings=settings or (),
             stage_files=stage_file or (),
             recipe_file=recipe_file,
@@ -63,24 +82,48 @@ def predict(
         )
     people = result.people
     if as_json:
-        print_json({"people": json.loads(people.to_json(orient="records")), "left_out": result.left_out})
+        rows = json.loads(people.to_json(orient="records"))
+        videos = {"videos": result.videos} if "frame" in people else {}
+        print_json({"people": rows, "left_out": result.left_out, **videos})
     elif len(people):
-        vad = [name for name in new.VAD if people[name].notna().any()]
-        print_table(
-            ["photo", "box", "emotions", *vad],
-            (
-                [
-                    person["photo"],
-                    " ".join(map(str, person[new.BOX])),
-                    ", ".join(drawing.likeliest(person, MOST_LABELS)),
-                    *(f"{person[name]:.1f}" for name in vad),
-                ]
-                for _, person in people.iterrows()
-            ),
-            text_columns=3,
-        )
+        _show(people)
+    if "complex" in people and len(people):
+        remark(HEURISTIC)
+    for name, facts in result.videos.items():
+        remark(f"{name}: faces in {facts['with_faces']:,} of {facts['sampled']:,} sampled frames")
     for id_, reason in result.left_out.items():
         remark(f"{id_}: {reason}")
+    if predictions:
+        saving.save(people, predictions)
     if draw:
-        remark(f"Pictures drawn in {draw}: {len(drawing.draw(people, draw))}")
+        remark(f"Pictures drawn in {draw}: {len(drawing.draw(people, draw, every))}")
     return 2 if result.failed and not len(people) else 0
+
+
+def _show(people: "pd.DataFrame") -> None:
+    import pandas as pd
+
+    from emocache.predict.drawing import likeliest, with_score
+    from emocache.readers.listing import BOX, VAD
+
+    def cells(person: pd.Series) -> dict[str, str]:
+        text = {"photo": person["photo"], "box": " ".join(map(str, person[BOX]))}
+        if "complex" not in person:
+            return text | {"emotions": ", ".join(likeliest(person, MOST_LABELS))}
+        ranked = {rank: with_score(person, person[rank]) for rank in ("primary", "secondary")}
+        return text | ranked | {"complex": person["complex"]}
+
+    digits = {"intensity": 2, "frame": 0, "time": 2} | dict.fromkeys(VAD, 1)
+    numbers = [name for name in digits if name in people and people[name].notna().any()]
+    header = list(cells(people.iloc[0]))
+    print_table(
+        [*header, *numbers],
+        (
+            [
+                *cells(person).values(),
+                *(f"{person[name]:.{digits[name]}f}" if pd.notna(person[name]) else "" for name in numbers),
+            ]
+            for _, person in people.iterrows()
+        ),
+        text_columns=len(header),
+    )

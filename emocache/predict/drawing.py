@@ -1,8 +1,8 @@
-"""Predictions drawn on their photos."""
+"""Predictions drawn on their photos and videos."""
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,11 +10,17 @@ from PIL import Image, ImageDraw, ImageFont
 
 from emocache.errors import InputError
 from emocache.readers.photos import decode
+from emocache.readers.video import Video, is_video, write_video
 
 COLOURS = ("#ffd60a", "#64d2ff", "#ff9f0a", "#5fe37d", "#ff8fab", "#d0b3ff")
 LEAST_SIDE, MOST_LINES, LINES_A_PHOTO = 640, 4, 16
-DRAWN = ".emotions.jpg"
+LEAST_FRAME_SIDE, LEAST_TEXT, CROWD = 320, 11, 4
+DRAWN, DRAWN_VIDEO = ".emotions.jpg", ".emotions.mp4"
 Box = Sequence[float]
+
+
+def with_score(person: pd.Series, label: str) -> str:
+    return f"{label} {person[f'score_{label}']:.2f}"
 
 
 def likeliest(person: pd.Series, most: int) -> list[str]:
@@ -22,7 +28,14 @@ def likeliest(person: pd.Series, most: int) -> list[str]:
     scores = {name.removeprefix("score_"): own for name, own in person.items() if name.startswith("score_")}
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
     chosen = [label for label in ranked if label in person["labels"]] or ranked[:1]
-    return [f"{label} {scores[label]:.2f}" for label in chosen[:most]]
+    return [with_score(person, label) for label in chosen[:most]]
+
+
+def _caption(person: pd.Series, most: int) -> str:
+    if "complex" not in person:
+        return "\n".join(likeliest(person, most)) or f"valence {person['valence']:.1f}"
+    lines = [f"{rank}: {with_score(person, person[rank])}" for rank in ("primary", "secondary")]
+    return "\n".join([*lines, f"complex: {person['complex']} {person['intensity']:.2f}"])
 
 
 def _overlap(one: Box, other: Box) -> float:
@@ -41,35 +54,55 @@ def place(box: Box, width: float, height: float, photo: tuple[int, int], taken: 
     return min(places, key=lambda own: (sum(_overlap(own, other) for other in taken), _overlap(own, head)))
 
 
-def annotate(photo: Image.Image, people: pd.DataFrame) -> Image.Image:
-    """Small photos are enlarged, so that the text can be read. In a crowd, captions are shorter."""
-    scale = max(1, LEAST_SIDE / max(photo.size))
+def annotate(photo: Image.Image, people: pd.DataFrame, least_side: int = LEAST_SIDE) -> Image.Image:
+    """Small photos are enlarged, so that the text can be read. In a crowd, captions take less room."""
+    scale = max(1, least_side / max(photo.size))
     photo = photo.resize((round(photo.width * scale), round(photo.height * scale)))
-    pen, size = ImageDraw.Draw(photo), max(photo.size) // 45
+    smaller = "complex" in people and len(people) > CROWD
+    pen, size = ImageDraw.Draw(photo), max(LEAST_TEXT, max(photo.size) // (75 if smaller else 45))
     font, line = ImageFont.load_default(size), max(2, size // 6)
     boxes = (people[["x1", "y1", "x2", "y2"]].to_numpy(float) * scale).tolist()
     for box, colour in zip(boxes, itertools.cycle(COLOURS)):
         pen.rectangle(box, outline=colour, width=line)
-    most, taken = max(1, min(MOST_LINES, LINES_A_PHOTO // len(people))), list[Box]()
+    most, taken = max(1, min(MOST_LINES, LINES_A_PHOTO // max(len(people), 1))), list[Box]()
+    faces = boxes if "frame" in people else []
     for box, (_, person), colour in zip(boxes, people.iterrows(), itertools.cycle(COLOURS)):
-        text = "\n".join(likeliest(person, most)) or f"valence {person['valence']:.1f}"
+        text = _caption(person, most)
         *_, width, height = pen.multiline_textbbox((0, 0), text, font)
-        taken.append(place(box, width + 2 * line, height + 3 * line, photo.size, taken))
+        taken.append(place(box, width + 2 * line, height + 3 * line, photo.size, [*taken, *faces]))
         pen.rectangle(taken[-1], colour)
         pen.multiline_text((taken[-1][0] + line, taken[-1][1] + line), text, "black", font)
     return photo
 
 
-def draw(people: pd.DataFrame, folder: Path) -> list[Path]:
-    """Write `NAME.emotions.jpg` for each photo, in the same layout of folders, and return the paths."""
+def _frames(video: Video, people: pd.DataFrame, every: int) -> Iterator[Image.Image]:
+    """A sampled frame's boxes stay until the next one."""
+    rows = people.groupby("frame").indices
+    for number, _, picture in video.frames():
+        yield annotate(picture, people.iloc[rows.get(number - number % every, [])], LEAST_FRAME_SIDE)
+
+
+def check_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --draw a folder.")
-    photos = {name: Path(name).resolve() for name in people["photo"]}
+
+
+def draw(people: pd.DataFrame, folder: Path, every: int = 1) -> list[Path]:
+    """Write `NAME.emotions.jpg` or `.mp4` for each, in the same layout of folders, and return the paths."""
+    check_folder(folder)
+    photos = {name: Path(name).resolve() for name in people["photo"].unique()}
     top = os.path.commonpath([path.parent for path in photos.values()] or [Path()])
-    written = []
+    targets = {
+        name: folder / f"{path.relative_to(top)}{DRAWN_VIDEO if is_video(name) else DRAWN}"
+        for name, path in photos.items()
+    }
+    if inputs := {path.resolve() for path in targets.values()}.intersection(photos.values()):
+        raise InputError(f"{min(inputs)} is an input, and would be drawn over. Give --draw another folder.")
     for name, own in people.groupby("photo"):
-        target = folder / f"{photos[name].relative_to(top)}{DRAWN}"
-        target.parent.mkdir(parents=True, exist_ok=True)
-        annotate(decode(photos[name].read_bytes()), own).save(target, quality=90)
-        written.append(target)
-    return written
+        targets[name].parent.mkdir(parents=True, exist_ok=True)
+        if is_video(name):
+            video = Video(photos[name])
+            write_video(targets[name], _frames(video, own, every), video.rate)
+        else:
+            annotate(decode(photos[name].read_bytes()), own).save(targets[name], quality=90)
+    return [targets[name] for name in sorted(targets)]

@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -17,50 +18,48 @@ from emocache.engine.running import InProcess
 from emocache.engine.variants import makers, remembered
 from emocache.errors import EmocacheError, InputError
 from emocache.home import available_cores
-from emocache.predict.drawing import DRAWN
-from emocache.readers import folder
+from emocache.predict.drawing import DRAWN, DRAWN_VIDEO
+from emocache.predict.faces import predict_faces
+from emocache.predict.result import Result
+from emocache.readers import folder, paths
 from emocache.readers.listing import BOX
+from emocache.readers.video import is_video
 from emocache.store.manifest import Manifest, publish
+from emocache.train.complex_emotions import COLUMNS, ComplexEmotions
 from emocache.train.lineage import changed_stages
 from emocache.train.loop import Trained
+from emocache.train.new_people import new_people
 from emocache.train.runs import Run, open_run
 
 
-@dataclass(frozen=True)
-class Result:
-    people: pd.DataFrame
-    """A row a person: `photo` (its path), the box, `labels`, VAD, and `score_LABEL` for each label."""
-    left_out: dict[str, str]
-    """Each photo or person with no prediction, and why."""
-    failed: bool
-    """Whether any of those is left out for a fault, and not for showing nobody."""
-
-
-def _listing(photos: Sequence[str | Path], boxes: Path | None) -> readers.Listing:
+def _files(given: Sequence[str | Path], videos: bool) -> list[str]:
     ids = []
-    for path in map(Path, photos):
+    for path in map(Path, given):
         if not path.exists():
             raise InputError(f"{path} does not exist.")
         found = [path]
         if path.is_dir():
-            found = [path / name for name in folder.find_photos(path) if not name.endswith(DRAWN)]
+            names = [*folder.find_photos(path), *filter(is_video, paths.files(path) if videos else [])]
+            found = [path / name for name in names if not name.endswith((DRAWN, DRAWN_VIDEO))]
         if not found:
-            raise InputError(f"{path} holds no photos.")
+            raise InputError(f"{path} holds no photos{' or videos' if videos else ''}.")
         ids += [own.as_posix() for own in found]
+    return sorted(set(ids))
+
+
+def _listing(ids: list[str], boxes: Path | None) -> readers.Listing:
     if not boxes:
-        if not ids:
-            raise InputError("Name some photos or folders, or a table of boxes with --boxes.")
-        return folder.list_photos(Path.cwd(), sorted(set(ids)))
+        return folder.list_photos(Path.cwd(), ids)
     listing = readers.read(boxes)
     if not listing.boxed:
         raise InputError(f"{boxes} holds no table of boxes. To find the people in it, leave out --boxes.")
     if not ids:
         return listing
-    paths = listing.people["image_id"].map(lambda id_: (listing.root / id_).resolve())
+    listed = listing.people["image_id"].map(lambda id_: (listing.root / id_).resolve())
     wanted = {Path(id_).resolve() for id_ in ids}
-    if unlisted := wanted - set(paths):
+    if unlisted := wanted - set(listed):
         raise InputError(f"{boxes} has no box for {min(unlisted)}.")
-    return replace(listing, people=listing.people[paths.isin(wanted)])
+    return replace(listing, people=listing.people[listed.isin(wanted)])
 
 
 def _extract(
@@ -80,9 +79,12 @@ def _extract(
     return Store(request.store)
 
 
-def _result(trained: Trained, store: Store, root: Path) -> Result:
-    labels = trained.task.labels
-    columns = ["photo", *BOX, "labels", *VAD, *(f"score_{label}" for label in labels)]
+def _score_columns(trained: Trained) -> list[str]:
+    return [f"score_{label}" for label in trained.task.labels]
+
+
+def _result(trained: Trained, trained_on: Store, store: Store, root: Path) -> Result:
+    columns = ["photo", *BOX, "labels", *VAD, *_score_columns(trained)]
     left_out = {row["id"]: row["reason"] for row in store.arrow("failures").to_pylist()}
     everyone = (
         store.arrow("people") if "people" in store.tables else pa.table({"image_id": [], "person_id": []})
@@ -91,7 +93,7 @@ def _result(trained: Trained, store: Store, root: Path) -> Result:
     by_word = makers(own for own in remembered(store.manifest).values() if own.unit == "word")
     needed = set(trained.recipe.inputs).difference(trained.recipe.optional, by_word)
     if len(everyone) and needed <= set(store.tables):
-        people = trained.recipe.people(store, None, labels)
+        people = new_people(trained, store, None, trained_on)
         rows = trained.predict(people).table(people).drop_columns(["labels", *VAD]).to_pandas()
         rows = rows.rename(columns=lambda name: name.removeprefix("predicted_"))
         rows[BOX] = people.table.select(BOX).to_pandas()
@@ -102,9 +104,21 @@ def _result(trained: Trained, store: Store, root: Path) -> Result:
             left_out.setdefault(person["person_id"], "it lacks an input that the run needs")
     failed, peopled = bool(left_out), set(everyone["image_id"].to_pylist())
     for image_id in store.arrow("images")["image_id"].to_pylist():
-        if image_id not in peopled:
+        if is_video(image_id) and image_id in left_out:
+            left_out[image_id] = "only a run on a face set reads videos, and not with --boxes"
+        elif image_id not in peopled:
             left_out.setdefault(image_id, "nobody was found")
     return Result(rows.sort_values(["photo", *BOX], ignore_index=True)[columns], left_out, failed)
+
+
+def _with_emotions(result: Result, trained: Trained, rule: ComplexEmotions | None) -> Result:
+    """The columns of a run on a face set."""
+    scores, place = _score_columns(trained), ["photo", "frame", "time", *BOX]
+    people = result.people.reindex(columns=[*place, "labels", *VAD, *(COLUMNS if rule else []), *scores])
+    people = people.astype({"frame": "Int64"}).sort_values(place, ignore_index=True)
+    if rule:
+        people[COLUMNS] = rule.of(people[scores].to_numpy(float))
+    return replace(result, people=people)
 
 
 def predict(
@@ -113,6 +127,9 @@ def predict(
     store: str | Path = DEFAULT_STORE,
     *,
     boxes: Path | None = None,
+    every: int = 1,
+    complex_table: Path | None = None,
+    min_ratio: float | None = None,
     settings: Sequence[str] = (),
     stage_files: Sequence[Path] = (),
     recipe_file: Path | None = None,
@@ -121,13 +138,20 @@ def predict(
     progress: Progress = lambda *_: None,
 ) -> Result:
     """What `emocache predict` does. Nothing is fitted again, and the run's store is not touched."""
+    if every < 1:
+        raise InputError("--every must be at least 1.")
     own = open_run(run, store, runs)
-    listing = _listing(photos, boxes)
-    trained, recorded, stages = (
-        own.load(recipe_file, device),
-        own.generation(store).manifest,
-        own.read("lineage"),
-    )
+    trained_on, stages = own.generation(store), own.read("lineage")
+    recorded = trained_on.manifest
+    faces = recorded.ingest.get("faces", False)
+    if not (photos or boxes):
+        raise InputError("Name some photos or folders, or a table of boxes with --boxes.")
+    if not faces and (every > 1 or complex_table or min_ratio is not None):
+        raise InputError(f"--every, --complex-table and --min-ratio need a run on a face set, unlike {run}.")
+    files = _files(photos, videos=faces and not boxes)
+    listing = _listing(files, boxes) if boxes or not faces else None
+    trained = own.load(recipe_file, device)
+    rule = ComplexEmotions.for_task(trained.task, complex_table, min_ratio) if faces else None
     for name, variant in remembered(recorded).items():
         if (
             name in stages
@@ -138,13 +162,22 @@ def predict(
                 f"{run} was trained on {name} from a file of your own. Give the new photos' in the same way, "
                 f"with --set {variant.group}.KEY=FILE."
             )
-    with tempfile.TemporaryDirectory(prefix="emocache-") as scratch:
-        request = Request(
-            store=Path(scratch),
-            settings=settings,
-            stages=[*stages, *([] if listing.boxed else ["detect"])],
-            stage_files=stage_files,
-            device=device,
-        )
-        extracted = _extract(own, recorded, request, replace(listing, labels=trained.task.labels), progress)
-        return _result(trained, extracted, listing.root if listing.boxed else Path())
+
+    def score(people: readers.Listing, asked: Sequence[str], shown: Progress = lambda *_: None) -> Result:
+        with tempfile.TemporaryDirectory(prefix="emocache-") as scratch:
+            request = Request(
+                store=Path(scratch),
+                settings=asked,
+                stages=[*stages, *([] if people.boxed else ["detect"])],
+                stage_files=stage_files,
+                device=device,
+            )
+            extracted = _extract(own, recorded, request, replace(people, labels=trained.task.labels), shown)
+            return _result(trained, trained_on, extracted, people.root if people.boxed else Path())
+
+    if listing:
+        result = score(listing, ["face_box.find=auto", *settings] if faces else settings, progress)
+    else:
+        as_found = partial(score, asked=[*settings, "face_box.find=none"])
+        result = predict_faces(files, every, settings, as_found, progress)
+    return _with_emotions(result, trained, rule) if faces else result

@@ -1,0 +1,24 @@
+"""Predictions as a file."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from emocache.errors import InputError
+
+
+def check_file(path: Path) -> None:
+    if path.is_dir() or path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{path} cannot hold the predictions. Name a .csv or .parquet file.")
+    if path.exists():
+        raise InputError(f"{path} exists. Give --predictions a new file, or remove that one.")
+
+
+def save(people: pd.DataFrame, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix.lower() == ".parquet":
+        people.to_parquet(path, index=False)
+    else:
+        # A spreadsheet would run such a cell as a formula.
+        cells = people.assign(labels=people["labels"].map(";".join)).replace(r"^([=+@-])", r"'\1", regex=True)
+        cells.to_csv(path, index=False)
