@@ -35,7 +35,7 @@ def _caption(person: pd.Series, most: int) -> str:
     if "complex" not in person:
         return "\n".join(likeliest(person, most)) or f"valence {person['valence']:.1f}"
     lines = [f"{rank}: {with_score(person, person[rank])}" for rank in ("primary", "secondary")]
-    return "\n".join([*lines, f"complex: {person['complex']} {person['intensity']:.2f}"])
+    return "\n".join([*lines, f"complex: {person['complex']}", f"intensity: {person['intensity']:.2f}"])
 
 
 def _overlap(one: Box, other: Box) -> float:

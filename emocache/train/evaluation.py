@@ -127,7 +127,8 @@ def _notes(scored: Scored, asked: Asked, seen: np.ndarray | None) -> list[str]:
     if scored.trained.task.single_label and (several := (hot.sum(1) > 1).sum()):
         notes.append(
             f"{several:,} people have several labels, and the run predicts one. Accuracy is how often that "
-            "one is among theirs, and mAP ranks people by each label's probability."
+            "one is among theirs, and mAP ranks people by each label's probability. Jaccard and F1 count "
+            "their other labels as missed."
         )
     if blends := has_complex(people).sum():
         notes.append(
