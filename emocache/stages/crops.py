@@ -65,13 +65,13 @@ class FaceCrops(RowStage):
     reads = FACE
     arrays = ("face_pixels", "left_half_pixels", "right_half_pixels", "grey_face_pixels")
     batch_size = 64
-    seconds = 0.005
 
     def __init__(self, config: Config, group: str) -> None:
         super().__init__(config, group)
         self.name = group if config.faces else "face_crops"
         self.default = self.with_group = config.faces
         self.row_bytes = 6 * self.settings.face_side**2 + GREY_SIDE**2
+        self.seconds = self.row_bytes / 5e6  # So a chunk holds about 50 MB, whatever the side.
 
     def compute(self, batch: list[Row]) -> list[Row]:
         return [face_arrays(face_of(row), self.settings.face_side) for row in batch]

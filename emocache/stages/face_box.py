@@ -75,7 +75,7 @@ class MainFace(FaceBox):
 
     reads = ("pixels", "box")
     batch_size = 64
-    seconds = 0.005
+    seconds = 0.02
 
     def identity(self) -> Any:
         return {"find": self.settings.find}

@@ -50,6 +50,13 @@ def test_the_deployment_runs_against_a_served_server(tmp_path, launch, prefect_h
     output, _ = training.communicate(timeout=240)
     assert training.returncode == 0 and (store / "runs/probe/metrics.json").exists(), output
 
+    faces = tmp_path / "faces"
+    process = launch(
+        "deployment", "run", "preprocess-faces/default", "--watch", "-p", f"store={faces}", module="prefect"
+    )
+    output, _ = process.communicate(timeout=240)
+    assert process.returncode == 0 and len(contents(faces)["grey_face_pixels"]) == 8, output
+
     server.send_signal(signal.SIGTERM)
     server.communicate(timeout=60)
     assert str(port) not in (prefect_home / "profiles.toml").read_text()
