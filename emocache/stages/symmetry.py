@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -36,14 +37,18 @@ def band(value: float | None) -> str | None:
 def summarise(table: pa.Table) -> dict[str, Any]:
     """The paper's statistics of a `symmetry` table. Of several modes, the least is given."""
     values = sorted(table["distance"].drop_null().to_pylist())
-    measures = {"mean": statistics.fmean, "median": statistics.median, "mode": statistics.mode}
+    measures: dict[str, Callable[[list[float]], float]] = {
+        "mean": statistics.fmean,
+        "median": statistics.median,
+        "mode": statistics.mode,
+        "min": min,
+        "max": max,
+    }
     counts = Counter(table["band"].to_pylist())
     return {
         "faces": len(values),
         "blank": len(table) - len(values),
-        **{
-            name: of(values) if values else None for name, of in (measures | {"min": min, "max": max}).items()
-        },
+        **{name: of(values) if values else None for name, of in measures.items()},
         "bands": {name: counts[name] for name in BANDS},
     }
 

@@ -13,6 +13,7 @@ from emocache.stages.caption import Caption
 from emocache.stages.contracts import RowStage
 from emocache.stages.cooccurrence import Cooccurrence
 from emocache.stages.crops import Crops
+from emocache.stages.face_box import FaceBox
 from emocache.stages.graph import Graph
 from emocache.stages.lexicon import LexiconStage
 from emocache.stages.network import ModelSettings
@@ -89,6 +90,7 @@ def small_stages():
         WordVectors,
         Cooccurrence,
         Graph,
+        FaceBox,
         Crops,
     ]
     return patch("emocache.engine.pipeline.STAGES", stages)
