@@ -25,6 +25,9 @@ _FURTHER = {
     "arousal_error": "  arousal",
     "dominance_error": "  dominance",
     "f1_micro": "micro F1",
+    "binary_accuracy": "binary accuracy",
+    "all_zeros_accuracy": "  of all zeros",
+    "cross_entropy": "cross-entropy",
 }
 
 
@@ -61,7 +64,7 @@ def evaluate(
     label_map
         A table with the columns label and emotion, from the store's labels to basic or complex emotions.
     by
-        Break the scores down by a column of the people table, such as age or gender.
+        Break the scores down by a column of the people table, such as age, or of another, as symmetry.band.
     against
         Compare with another run, by a paired bootstrap.
     ap

@@ -17,7 +17,7 @@ def train(
     store: StoreOption = DEFAULT_STORE,
     name: str | None = None,
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None,
-    start: Annotated[str | None, Parameter(name="--from")] = None,
+    start: Annotated[list[str] | None, Parameter(name="--from")] = None,
     folds: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -31,7 +31,7 @@ def train(
     Parameters
     ----------
     recipe
-        What to train: fusion, linear, fb-er, context-gin, half-face or face-cnn.
+        What to train: fusion, linear, fb-er, context-gin, half-face, face-cnn or face-ensemble.
     name
         The run's name. By default the recipe's, with a number if that is taken.
     settings
@@ -53,7 +53,7 @@ def train(
             store,
             name=name,
             settings=settings or (),
-            start=start,
+            start=start or (),
             folds=folds,
             seed=seed,
             device=device,

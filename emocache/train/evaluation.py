@@ -13,6 +13,7 @@ from emocache.engine.settings import unknown
 from emocache.errors import DamageError, InputError
 from emocache.store.files import digest_values
 from emocache.train.bootstrap import Bootstrap
+from emocache.train.breakdown import values_of
 from emocache.train.complex_emotions import COLUMNS, HEURISTIC, ComplexEmotions
 from emocache.train.complex_scores import complex_scores, has_complex
 from emocache.train.label_map import COMPLEX_LABELS, LabelMap, labels_of
@@ -141,11 +142,7 @@ def _notes(scored: Scored, asked: Asked, seen: np.ndarray | None) -> list[str]:
 
 
 def _by(column: str, scored: Scored, bootstrap: Bootstrap) -> dict[str, Any]:
-    table = scored.people.table
-    columns = [field.name for field in table.schema if not pa.types.is_list(field.type)]
-    if column not in columns:
-        raise unknown("column of people named", column, columns)
-    values = table[column].cast(pa.string()).fill_null("(none)").to_numpy()
+    values = values_of(scored.people, column)
     if len(names := np.unique(values)) > MOST_VALUES:
         raise InputError(
             f"--by {column} has {len(names):,} values. Choose a column with up to {MOST_VALUES}."

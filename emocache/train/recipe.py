@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from torch import Tensor, nn
 
 from emocache.api import Store
+from emocache.errors import InputError
 from emocache.models.trainable.losses import cross_entropy, masked_mean, vad_loss
 from emocache.train.inputs import require_finished
 from emocache.train.people import Batch, People, Task
@@ -45,7 +46,7 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Start:
-    """The run that `--from` names."""
+    """A run that `--from` names."""
 
     folder: Path
     recipe: str
@@ -59,6 +60,10 @@ class Start:
     @property
     def name(self) -> str:
         return self.folder.name
+
+    def learnt(self, task: Task) -> bool:
+        """Whether its outputs mean what those for `task` do."""
+        return (self.task.labels, self.task.single_label) == (task.labels, task.single_label)
 
 
 class Recipe:
@@ -76,13 +81,16 @@ class Recipe:
     """Tables that only `initialise` reads, and that new photos therefore do not need."""
     remarks: Sequence[str] = ()
     """Said beside every result."""
-    inherits: ClassVar[Sequence[str]] = ()
-    """The settings that it takes over from the run that it starts from. With none, it takes no `--from`."""
-    start: Start | None = None
-    """Set before `initialise`, which loads what it wants of it."""
+    starts: Sequence[Start] = ()
+    """Set before `initialise`, which loads what it wants of them."""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    @classmethod
+    def inherited(cls, starts: Sequence[Start]) -> dict[str, Any]:
+        """The settings that it takes over from the runs that it starts from."""
+        raise InputError(f"{cls.name} cannot start from another run. --from is for the face recipes.")
 
     def for_store(self, store: Store) -> "Recipe":
         """The recipe with any settings filled in that depend on the store. A run records them."""

@@ -56,7 +56,7 @@ class Trial:
         """It follows the settings and the data: equal rows share their runs, and none is ever stale."""
         read = ["people", "labels", *recipe.inputs, *recipe.consults]
         data = [self.store.manifest.tables.get(table) for table in read]
-        data += [recipe.start.checksum] if recipe.start else []
+        data += [start.checksum for start in recipe.starts]
         source = self.options["recipe_file"] and Path(self.options["recipe_file"]).read_text("utf-8")
         return (
             f"{recipe.name}-{digest_values(recipe.settings.model_dump_json(), self.folds, data, source)[:8]}"
@@ -70,7 +70,7 @@ class Trial:
                 self.store.root,
                 name=run.name,
                 settings=recipe.settings.model_dump(mode="json"),
-                start=recipe.start and recipe.start.folder,
+                start=[start.folder for start in recipe.starts],
                 folds=self.folds,
                 seed=seed,
                 progress=lambda fit, *steps: self.progress(f"{run.name} {fit}", *steps),
@@ -157,9 +157,9 @@ def _recipe(row: Row, starts: Sequence[Start], store: Store, file: str | Path | 
     recipe = make_recipe(str(row.recipe), row.settings, file).for_store(store)
     if not row.staged:
         return recipe
-    ours = recipe.settings.model_dump(mode="json", include=set(recipe.inherits))
-    recipe.start = next((own for own in starts if ours.items() <= own.settings.items()), None)
-    return recipe if recipe.start else None
+    ours = recipe.settings.model_dump(mode="json")
+    recipe.starts = [own for own in starts if recipe.inherited([own]).items() <= ours.items()][:1]
+    return recipe if recipe.starts else None
 
 
 def reproduce(
@@ -192,7 +192,7 @@ def reproduce(
         elif not row.needs:
             rows[at] = row.model_copy(update={"needs": "a first stage of its backbone, named by --from"})
     for first in firsts:
-        if not any(recipe.start is first for recipe in recipes.values()):
+        if not any(own is first for recipe in recipes.values() for own in recipe.starts):
             raise InputError(f"--from {first.name}: no staged row is left that has this run's network.")
     options = {"runs": runs, "recipe_file": recipe_file, "device": device}
     trial = Trial(current, seeds, folds, splits, own.by, options, progress)

@@ -140,7 +140,7 @@ def train(
     *,
     name: str | None = None,
     settings: Mapping[str, Any] | Sequence[str] = (),
-    start: str | Path | None = None,
+    start: str | Path | Sequence[str | Path] = (),
     folds: int | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -155,18 +155,18 @@ def train(
         raise InputError("--folds must be at least 2.")
     if seed < 0:
         raise InputError("--seed cannot be negative.")
-    first = read_start(start, store, runs) if start else None
-    chosen, current = make_recipe(recipe, settings, recipe_file, first), Store(store)
+    starts = [read_start(own, store, runs) for own in ([start] if isinstance(start, str | Path) else start)]
+    chosen, current = make_recipe(recipe, settings, recipe_file, starts), Store(store)
     chosen = chosen.for_store(current)
-    chosen.start = first
+    chosen.starts = starts
     asked: dict[str, Any] = {
         "recipe": recipe,
         "settings": chosen.settings.model_dump(mode="json"),
         "folds": folds,
         "seed": seed,
     }
-    if first:
-        asked["from"] = {"run": first.name, "weights": first.checksum}
+    for first in starts:
+        asked.setdefault("from", []).append({"run": first.name, "weights": first.checksum})
         if folds and first.photos == current.manifest.tables.get("images"):
             raise InputError(f"{first.name} learnt from these photos, so no fold is unseen. Drop --folds.")
     training = Training(chosen, current, folds, seed, resolve_device(device))

@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 
 from emocache.train.bootstrap import Bootstrap, interval
-from emocache.train.metrics import average_precision, measure
+from emocache.train.metrics import average_precision, measure, plain_scores
 from emocache.train.predictions import Predictions, fit_thresholds
 
 
@@ -79,3 +79,16 @@ def test_the_interval_of_map_stays_around_the_score_when_labels_are_rare():
     values = measure(targets, Predictions(scores, scores > 0.5, targets["vad"]), False, weights)[0]["map"]
     low, high = interval(values, recentre=True)
     assert low < values[0] < min(high, interval(values)[0])
+
+
+def test_binary_scores_are_over_the_labels_of_labelled_people():
+    targets = {
+        "labels": np.array([[1, 0], [0, 0], [0, 0]], np.float32),
+        "labels_mask": np.array([True, True, False]),
+        "vad": np.zeros((3, 3)),
+        "vad_mask": np.zeros((3, 3), bool),
+    }
+    scores = np.array([[0.4, 0.2], [0.9, 0.1], [0.9, 0.9]])
+    result = plain_scores(targets, Predictions(scores, scores > 0.3, np.zeros((3, 3))), single_label=False)
+    assert (result["binary_accuracy"], result["all_zeros_accuracy"]) == (50, 75)
+    assert result["cross_entropy"] == pytest.approx(-np.log([0.4, 0.8, 0.1, 0.9]).mean())

@@ -10,6 +10,7 @@ from emocache.stages.own import named_subclasses
 from emocache.train.recipe import Recipe, Start
 from emocache.train.recipes.context_gin import ContextGin
 from emocache.train.recipes.face_cnn import FaceCnn
+from emocache.train.recipes.face_ensemble import FaceEnsemble
 from emocache.train.recipes.fb_er import FbEr
 from emocache.train.recipes.fusion import Fusion
 from emocache.train.recipes.half_face import HalfFace
@@ -22,6 +23,7 @@ RECIPES: list[type[Recipe]] = [
     ContextGin,
     HalfFace,
     FaceCnn,
+    FaceEnsemble,
 ]
 
 
@@ -43,20 +45,11 @@ def assigned(assignments: Sequence[str], recipe: str) -> dict[str, str]:
     return values
 
 
-def _inherited(recipe: type[Recipe], start: Start) -> dict[str, Any]:
-    if not recipe.inherits:
-        able = ", ".join(own.name for own in RECIPES if own.inherits)
-        raise InputError(f"{recipe.name} cannot start from another run. --from is for {able}.")
-    if not set(recipe.inherits) <= set(start.settings):
-        raise InputError(f"{start.name} is a run of {start.recipe}, which {recipe.name} cannot start from.")
-    return {key: start.settings[key] for key in recipe.inherits}
-
-
 def make_recipe(
     name: str,
     settings: Mapping[str, Any] | Sequence[str],
     file: str | Path | None,
-    start: Start | None = None,
+    starts: Sequence[Start] = (),
 ) -> Recipe:
     """`settings` is a mapping, or a list of `key=value`. `file` may define further recipes."""
     recipes = {recipe.name: recipe for recipe in RECIPES + (_own_recipes(Path(file)) if file else [])}
@@ -64,9 +57,9 @@ def make_recipe(
         hint = "" if file else " A recipe of your own needs --recipe-file."
         raise InputError(f"{unknown('recipe', name, list(recipes))}{hint}")
     values = settings if isinstance(settings, Mapping) else assigned(settings, name)
-    inherited = _inherited(recipes[name], start) if start else {}
+    inherited = recipes[name].inherited(starts) if starts else {}
     recipe = recipes[name](checked(name, recipes[name].Settings, inherited | dict(values)))
-    for key, theirs in inherited.items():
-        if start and (ours := getattr(recipe.settings, key)) != theirs:
-            raise InputError(f"{start.name} has {key}={theirs}, so {key}={ours} cannot start from it.")
+    ours = recipe.settings.model_dump(mode="json")
+    if key := next((key for key in inherited if ours[key] != inherited[key]), None):
+        raise InputError(f"The run to start from has {key}={inherited[key]}. Leave out {key}={ours[key]}.")
     return recipe

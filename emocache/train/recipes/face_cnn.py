@@ -7,25 +7,19 @@ import numpy as np
 from pydantic import Field
 
 from emocache.train.people import Batch, People
-from emocache.train.recipe import Names
 from emocache.train.recipes.faces import FaceRecipe, FaceSettings
 
 PIXELS = "grey_face_pixels"
 
 
 class FaceCnnSettings(FaceSettings):
-    vectors: Names = []
-    epochs: int = Field(16, ge=0)
-    learning_rate: float = Field(3e-3, gt=0)
+    epochs: int = Field(20, ge=0)
 
 
 class FaceCnn(FaceRecipe):
     name = "face-cnn"
     Settings = FaceCnnSettings
-
-    def __init__(self, settings: FaceCnnSettings) -> None:
-        super().__init__(settings)
-        self.arrays = [PIXELS, *settings.vectors]
+    arrays = (PIXELS,)
 
     def feed(self, model: Any, people: People, training: bool) -> Callable[[np.ndarray], Batch]:
         def batch(indices: np.ndarray) -> Batch:

@@ -1,10 +1,11 @@
 """What the two face recipes share: the choice of trunk, how it starts, and how it learns."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import Field, TypeAdapter, model_validator
 from torch import Tensor, nn
 
 from emocache.errors import InputError
@@ -14,8 +15,10 @@ from emocache.models.trainable.faces import ConvNet, FaceNetwork
 from emocache.models.trainable.muon import Muon
 from emocache.stages.network import UserPath
 from emocache.train.people import Batch, People, Task
-from emocache.train.recipe import Recipe, Settings
+from emocache.train.recipe import Recipe, Settings, Start
 
+NETWORK = ("backbone", "width", "pretrained")
+"""The settings that a run shares with the one that it starts from."""
 SMALLEST_PRETRAINED = 64
 """A backbone shrinks a picture 32 times, and a half face is half as wide as it is high."""
 
@@ -28,7 +31,7 @@ class FaceSettings(Settings):
     weights: UserPath | None = None
     """The backbone's ImageNet weights, if not from Hugging Face."""
     size: int | None = Field(None, ge=32)
-    """The height at which the network sees a face. By default as cached, and at least 64 for a backbone."""
+    """The height at which the network sees a face. For convnet, by default as cached."""
     freeze: float = Field(0, ge=0, le=1)
     freeze_from: Literal["input", "output"] = "input"
     augmentation: float = Field(1, ge=0, le=4)
@@ -37,8 +40,18 @@ class FaceSettings(Settings):
     """Of single labels."""
     muon_rate: float = Field(0.03, ge=0)
     """How far convnet's convolutions move in a step, as a share of their norm. With 0 they use AdamW too."""
+    learning_rate: float = Field(3e-3, gt=0)
     patience: int = Field(1000, ge=1)
     """Most of the gain comes in the last epochs, as the rate falls, so nothing stops early by default."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _backbone_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if values.get("backbone", "convnet") == "convnet":
+            return values
+        # Layers with random weights have nothing to keep.
+        pretrained = TypeAdapter(bool).validate_python(values.get("pretrained", True))
+        return {"size": 96, "learning_rate": 6e-4, "freeze": 0.25 * pretrained, "epochs": 4} | values
 
     @model_validator(mode="after")
     def _fits_backbone(self) -> "FaceSettings":
@@ -50,8 +63,6 @@ class FaceSettings(Settings):
 
 
 class FaceRecipe(Recipe):
-    inherits = ("backbone", "width", "pretrained")
-
     def __init__(self, settings: Any) -> None:
         super().__init__(settings)
         self.backbone: Model | None = None
@@ -60,7 +71,16 @@ class FaceRecipe(Recipe):
             if not settings.pretrained:
                 self.remarks = [f"{settings.backbone} began from random weights, not from ImageNet's."]
 
-    def network(self, task: Task) -> FaceNetwork:
+    @classmethod
+    def inherited(cls, starts: Sequence[Start]) -> dict[str, Any]:
+        start, *more = starts
+        if more:
+            raise InputError(f"{cls.name} starts from one run. To join several, train face-ensemble.")
+        if not set(NETWORK) <= set(start.settings):
+            raise InputError(f"{start.name} is a run of {start.recipe}, which {cls.name} cannot start from.")
+        return {key: start.settings[key] for key in NETWORK}
+
+    def model(self, task: Task) -> FaceNetwork:
         if not task.labels:
             raise InputError(f"{self.name} learns labels, and this store has none.")
         own, height = self.settings, task.shapes[self.arrays[0]][0]
@@ -75,20 +95,17 @@ class FaceRecipe(Recipe):
         network.freeze(own.freeze, own.freeze_from == "input")
         return network
 
-    def model(self, task: Task) -> nn.Module:
-        return self.network(task)
-
-    def initialise(self, model: Any, task: Task, training: People) -> dict[str, float] | None:
-        if self.start:
-            # The output layer is new, unless it would be for the same labels.
-            same = (self.start.task.labels, self.start.task.single_label) == (task.labels, task.single_label)
-            kept = ("trunk.", "dense.", *(["output."] if same else []))
-            model.load_state_dict({k: v for k, v in self.start.weights.items() if k.startswith(kept)}, False)
+    def initialise(self, model: Any, task: Task, training: People) -> None:
+        if self.starts:
+            (start,) = self.starts
+            kept = ("trunk.", "dense.", *(["output."] if start.learnt(task) else []))
+            model.load_state_dict(
+                {k: v for k, v in start.weights.items() if k.startswith(kept)}, strict=False
+            )
         elif self.backbone and self.settings.pretrained:
             from emocache.models.pretrained import backbones
 
             model.trunk.load_state_dict(backbones.published_weights(self.backbone))
-        return None
 
     def loss(self, outputs: dict[str, Tensor], batch: Batch, task: Task) -> Tensor:
         if task.single_label:
