@@ -110,7 +110,7 @@ def score_names(scores: dict[str, Any], brief: bool = False) -> dict[str, str]:
 def figure(key: str, value: float | list[float] | None) -> str:
     if isinstance(value, list):
         return " to ".join(figure(key, end) for end in value)
-    return "-" if value is None else f"{value:.{3 if key.endswith('_error') else 1}f}"
+    return "-" if value is None else f"{value:.{3 if key.endswith(('_error', 'entropy')) else 1}f}"
 
 
 def _show(result: dict[str, Any]) -> None:
