@@ -19,12 +19,17 @@ BANDS = ("0-10", "10-20", "20-30", "30-40", "40-50", "50+")
 _SHARPEN = np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]], np.float32)
 
 
-def distance(face: Image.Image) -> float | None:
-    """Between the left half's 0/1 edges and the mirrored right half's. None if the face has no edges."""
+def edges_of(face: Image.Image) -> np.ndarray:
+    """0 or 255 for each pixel of the face, resized to `SIDE`."""
     import cv2
 
     grey = np.asarray(face.convert("L").resize((SIDE, SIDE), Image.Resampling.BICUBIC))
-    edges = cv2.Canny(cv2.filter2D(grey, -1, _SHARPEN), 100, 250)
+    return cv2.Canny(cv2.filter2D(grey, -1, _SHARPEN), 100, 250)
+
+
+def distance(face: Image.Image) -> float | None:
+    """Between the left half's 0/1 edges and the mirrored right half's. None if the face has no edges."""
+    edges = edges_of(face)
     if not edges.any():
         return None
     return math.sqrt(np.count_nonzero(edges[:, : SIDE // 2] != edges[:, : SIDE // 2 - 1 : -1]))
