@@ -1,5 +1,6 @@
 """Running a row stage's pending rows through any `map`, and finding a row that kills its worker."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Protocol
@@ -34,6 +35,14 @@ class InProcess:
             yield chunk, True
 
 
+def _cut(pending: list[int], size: int, total: int) -> Iterator[list[int]]:
+    """The last of a stage's `total` rows go in short chunks, so that the workers end together."""
+    tail, short = bisect_left(pending, total - 2 * size), max(size // 4, min(size, 4))
+    for part, step in ((pending[:tail], size), (pending[tail:], short)):
+        for start in range(0, len(part), step):
+            yield part[start : start + step]
+
+
 def _chunks(
     task: Task, stage: RowStage, rows: Rows, pending: list[int], embedded: Mapping[str, object]
 ) -> Iterator[Chunk]:
@@ -42,8 +51,7 @@ def _chunks(
     batches = max(1, round(CHUNK_SECONDS * speed / max(stage.seconds, 1e-6) / stage.batch_size))
     size = min(batches * stage.batch_size, MAX_CHUNK_ROWS)
     arrays = [read for read, own in rows.inputs.items() if own.locations is not None]
-    for start in range(0, len(pending), size):
-        indices = pending[start : start + size]
+    for indices in _cut(pending, size, len(rows.keys)):
         ids = rows.units.take(indices).to_pylist()
         batch: list[Row] = [
             {"_key": rows.keys[index], "_image_id": own.get("image_id"), "_arrays": arrays}

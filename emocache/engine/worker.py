@@ -3,7 +3,8 @@
 import inspect
 import time
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
@@ -73,7 +74,7 @@ def _is_environment(error: Exception) -> bool:
     if isinstance(error, RowError):
         return False
     kinds = (EmocacheError, MemoryError, OSError, ImportError, NameError, NotImplementedError)
-    signs = ("out of memory", "allocate", "bad_alloc", "cuda", "cudnn", "cublas")
+    signs = ("out of memory", "allocate", "bad_alloc", "start new thread", "cuda", "cudnn", "cublas")
     return isinstance(error, kinds) or any(sign in str(error).lower() for sign in signs)
 
 
@@ -141,8 +142,8 @@ def _photo(task: Task, row: Row) -> Any:
         return error
 
 
-def _next_batch(task: Task, stage: RowStage, rows: list[Row]) -> list[Result]:
-    """Results for the first rows of `rows`: as many as make a batch."""
+def _next_batch(task: Task, stage: RowStage, rows: list[Row]) -> list[Row]:
+    """The inputs of the first rows of `rows`: as many as make a batch."""
     photos: dict[str, Any] = {}
     batch, area = [], 0
     for row in rows[: stage.batch_size]:
@@ -160,6 +161,22 @@ def _next_batch(task: Task, stage: RowStage, rows: list[Row]) -> list[Result]:
         locations = {field: [values[name][field] for values in batch] for field in LOCATION.names}
         for values, array in zip(batch, read_rows(task.root, locations), strict=True):
             values[name] = array
+    return batch
+
+
+def _batches(task: Task, stage: RowStage, rows: list[Row]) -> Iterator[list[Row]]:
+    """While a GPU computes one batch, a thread reads and decodes the next."""
+    with ThreadPoolExecutor(1) as reader:
+        ahead = None
+        while rows:
+            batch = ahead.result() if ahead else _next_batch(task, stage, rows)
+            rows = rows[len(batch) :]
+            if rows and stage.runtime.device.startswith("cuda"):
+                ahead = reader.submit(_next_batch, task, stage, rows)
+            yield batch
+
+
+def _results(task: Task, stage: RowStage, batch: list[Row]) -> list[Result]:
     readable = [values for values in batch if not isinstance(values.get("pixels"), RowError)]
     results = iter(_compute(stage, readable, task.variant.is_own) if readable else [])
     return [bad if isinstance(bad := values.get("pixels"), RowError) else next(results) for values in batch]
@@ -199,9 +216,8 @@ def run_chunk(chunk: Chunk) -> int:
     stage = _stage(task.variant.name, task.variant.fingerprint, task.config, task.device, task.threads)
     rows, start = chunk.rows, time.perf_counter()
     results: dict[str, Result] = {}
-    while rows:
-        batch = _next_batch(task, stage, rows)
-        results.update(zip((row["_key"] for row in rows), batch, strict=False))
+    for batch in _batches(task, stage, rows):
+        results.update(zip((row["_key"] for row in rows), _results(task, stage, batch), strict=False))
         rows = rows[len(batch) :]
         seconds = time.perf_counter() - start
         if not rows or seconds > COMMIT_SECONDS:
