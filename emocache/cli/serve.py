@@ -2,12 +2,21 @@
 
 from pathlib import Path
 
-from emocache.cli.options import StoreOption
+from emocache.cli.options import DeviceOption, StoreOption
 from emocache.engine.request import DEFAULT_STORE
 from emocache.errors import InputError
 
 
-def serve(data: Path | None = None, /, *, store: StoreOption = DEFAULT_STORE, port: int = 4200) -> None:
+def serve(
+    data: Path | None = None,
+    /,
+    *,
+    store: StoreOption = DEFAULT_STORE,
+    port: int = 4200,
+    api: str | None = None,
+    scheduler: str | None = None,
+    device: DeviceOption = "auto",
+) -> None:
     """Start Prefect's server and UI on loopback, and serve the deployments.
 
     Parameters
@@ -16,17 +25,22 @@ def serve(data: Path | None = None, /, *, store: StoreOption = DEFAULT_STORE, po
         The DATA of a run that names none.
     port
         The server's port.
+    api
+        Start no server, and use the one whose API is at this address.
+    scheduler
+        The Dask scheduler of a run that names none.
     """
     if data and not data.exists():
         raise InputError(f"{data} does not exist.")
     from emocache.flows import serving
 
-    def ready(address: str, found: bool) -> None:
-        print(f"Prefect's UI is at {address}. In another terminal:\n")
+    def ready(url: str, found: bool) -> None:
+        print(f"Prefect's UI is at {url.removesuffix('/api')}. In another terminal:\n")
         if not found:
-            print(f"    export PREFECT_API_URL={address}/api")
+            print(f"    export PREFECT_API_URL={url}")
         print("    prefect deployment run preprocess-emotic/default --watch")
         print("    prefect deployment run preprocess-faces/default --watch    # for a set of faces")
-        print("\nCtrl-C stops the server.", flush=True)
+        print("\nCtrl-C stops serving.", flush=True)
 
-    serving.serve(data, store, port, ready)
+    paths = {name: str(path.absolute()) for name, path in (("data", data), ("store", store)) if path}
+    serving.serve(paths | {"scheduler": scheduler, "device": device}, port, api and api.rstrip("/"), ready)

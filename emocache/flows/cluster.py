@@ -1,124 +1,102 @@
 """The engine's `map` on Dask: a cluster of our own on loopback, or one that is already running."""
 
-import logging
-import signal
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from typing import Self
 
-import dask
-import psutil
-from distributed import Client, Future, KilledWorker, LocalCluster, as_completed, get_worker
+from distributed import Client, Future, KilledWorker
 
-from emocache.engine.request import Request
-from emocache.engine.worker import Chunk, run_chunk
+from emocache.engine.job import Job
+from emocache.engine.worker import Chunk
 from emocache.errors import EmocacheError
-from emocache.home import available_cores
-from emocache.models.pretrained.runtime import gpu_count, resolve_device
+from emocache.flows.local import local_cluster, shape
+from emocache.flows.roster import Roster
+from emocache.flows.working import work
 
-WORKER_BYTES = 3 << 30
-LIGHT_WORKER_BYTES = 1 << 30
-MOST_LIGHT_WORKERS = 8
-CORES_A_WORKER = 2
-
-_LOCAL = {
-    # The engine, not Dask, decides what to try again after a worker dies.
-    "distributed.scheduler.allowed-failures": 0,
-    # A laptop that sleeps, or a long call that holds the GIL, is not a dead worker.
-    "distributed.scheduler.worker-ttl": None,
-    "distributed.worker.profile.enabled": False,
-    # Dask's default makes every large tensor a fresh mmap.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-}
-
-_one_chunk_at_a_time = threading.Lock()
+WATCH_SECONDS = 1
+"""How soon a worker that has come or gone is noticed."""
 
 
-def _work(chunk: Chunk) -> int:
-    """A worker's threads are given to one chunk's network, and on a machine with GPUs it keeps to one."""
-    worker, task = get_worker(), chunk.task
-    device = resolve_device(task.device)
-    if device == "cuda" and isinstance(worker.name, int):
-        device = f"cuda:{worker.name % gpu_count()}"
-    task = replace(task, device=device, threads=task.threads or worker.state.nthreads)
-    with _one_chunk_at_a_time:
-        return run_chunk(replace(chunk, task=task))
-
-
-def dask_setup(worker: object) -> None:
-    """Preloaded in local workers: Ctrl-C is for the command, which then stops them."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _default_workers(request: Request, light: bool) -> int:
-    if light:
-        return max(1, min(MOST_LIGHT_WORKERS, psutil.virtual_memory().available // LIGHT_WORKER_BYTES))
-    if (device := resolve_device(request.device)) != "cpu":
-        return gpu_count() if device == "cuda" else 1
-    return max(1, min(available_cores() // CORES_A_WORKER, psutil.virtual_memory().available // WORKER_BYTES))
+def _survived(future: Future) -> bool:
+    """A task that is still held would run again once its worker is gone, so it is released."""
+    status = future.status
+    error = future.exception() if status == "error" else None
+    future.release()
+    if error and not isinstance(error, KilledWorker):
+        raise error
+    return status == "finished"
 
 
 class Cluster:
-    """Starts or joins the cluster when the first chunk comes. `light` work gets a worker a core."""
+    """Joins a running cluster at once, to check its workers. Our own starts when the first chunk comes."""
 
-    def __init__(self, request: Request, light: bool = False) -> None:
-        self._address = request.scheduler
-        self._workers = self.threads = 0
-        if not self._address:
-            cores = available_cores()
-            self._workers = min(request.workers or _default_workers(request, light), cores)
-            self.threads = cores // self._workers
-        self._client: Client | None = None
+    def __init__(self, job: Job, remark: Callable[[str], None]) -> None:
+        self._job, self._remark, self._address = job, remark, job.request.scheduler
+        self._size, self.threads = (0, 0) if self._address else shape(job)
+        self._client: Client = None
+        self._roster: Roster | None = None
         self._exits = ExitStack()
+        self._woken, self._stopped = threading.Event(), False
 
     def __enter__(self) -> Self:
+        if self._address:
+            with ExitStack() as exits:
+                try:
+                    client = Client(self._address, timeout=10, set_as_default=False)
+                except (OSError, ValueError) as error:
+                    raise EmocacheError(f"No Dask scheduler answers at {self._address}: {error}") from error
+                self._client = exits.enter_context(client)
+                self._roster = Roster(client, self._job, self._remark)
+                self._workers()
+                self._exits = exits.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._exits.close()
 
-    def _connect(self) -> Client:
-        if self._address:
-            try:
-                return self._exits.enter_context(Client(self._address, timeout=10, set_as_default=False))
-            except (OSError, ValueError) as error:
-                raise EmocacheError(f"No Dask scheduler answers at {self._address}: {error}") from error
-        self._exits.enter_context(dask.config.set(_LOCAL))
-        cluster = LocalCluster(
-            n_workers=self._workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-            preload=[__name__],
-        )
-        self._exits.enter_context(cluster)
-        return self._exits.enter_context(Client(cluster, set_as_default=False))
+    def stop(self) -> None:
+        """End a `map` that another thread is in."""
+        self._stopped = True
+        self._woken.set()
+
+    def _workers(self) -> list[str]:
+        if self._stopped:
+            raise EmocacheError("It was interrupted.")
+        if self._client is None:
+            cluster = self._exits.enter_context(local_cluster(self._size))
+            self._client = self._exits.enter_context(Client(cluster, set_as_default=False))
+        present = None
+        if self._client.status == "running":
+            with suppress(OSError):
+                present = list(self._client.nthreads())
+        if present is None:
+            raise EmocacheError("The Dask scheduler is gone. Run the command again: finished work is kept.")
+        return self._roster.admit(present) if self._roster else present
 
     def map(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, bool]]:
-        client = self._client = self._client or self._connect()
-        chunks, finished = iter(chunks), as_completed(loop=client.loop)
-        running: dict[Future, Chunk] = {}
+        """Each worker has one chunk, which runs there or nowhere.
+
+        So none waits behind a slow one while a core is idle, and a death is charged to that chunk alone.
+        """
+        chunks = iter(chunks)
+        running: dict[str, tuple[Future, Chunk]] = {}
+        waiting = next(chunks, None)
         try:
-            while True:
-                room = 2 * max(1, self._workers or len(client.nthreads())) - len(running)
-                for chunk in islice(chunks, max(0, room)):
-                    future = client.submit(_work, chunk, pure=False)
-                    running[future] = chunk
-                    finished.add(future)
-                if not running:
-                    return
-                future = next(finished)
-                chunk, error = running.pop(future), future.exception()
-                # A finished task that is still held would run again if its worker died.
-                future.release()
-                if error and not isinstance(error, KilledWorker):
-                    raise error
-                yield chunk, error is None
+            while waiting or running:
+                self._woken.clear()
+                ended = [worker for worker, (future, _) in running.items() if future.done()]
+                present = self._workers()
+                for worker in [own for own in running if own in ended or own not in present]:
+                    future, chunk = running.pop(worker)
+                    yield chunk, _survived(future)
+                for worker in present:
+                    if waiting and worker not in running:
+                        future = self._client.submit(work, waiting, workers=[worker], pure=False)
+                        future.add_done_callback(lambda _: self._woken.set())
+                        running[worker], waiting = (future, waiting), next(chunks, None)
+                if waiting or running:
+                    self._woken.wait(WATCH_SECONDS)
         finally:
-            client.cancel(list(running))
+            for future, _ in running.values():
+                future.release()

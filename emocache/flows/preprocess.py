@@ -12,12 +12,11 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.states import State
 
-from emocache.engine.job import Job, Progress, open_job
+from emocache.engine.job import Progress, open_job
 from emocache.engine.request import DEFAULT_STORE, Request
 from emocache.engine.status import describe_ingest
 from emocache.errors import EmocacheError
-from emocache.flows.cluster import Cluster
-from emocache.flows.server import any_server
+from emocache.flows.stages import Stages, open_stages
 
 LOG_SECONDS = 30
 
@@ -32,41 +31,41 @@ def _as_task(name: str, work: Callable[[], None]) -> State:
     return own(return_state=True)
 
 
-def _run_stages(job: Job, progress: Progress) -> None:
+def _run_stages(stages: Stages) -> None:
+    job, reported = stages.job, set()
+
     def ingest() -> None:
         summary = "\n\n".join(describe_ingest(job.manifest.ingest))
         create_markdown_artifact(summary, key="ingest")
         get_run_logger().info(summary)
 
     def stage(name: str) -> None:
-        job.run_stage(name, cluster, progress)
-        outcome = job.outcome(name)
+        outcome = stages.finish(name)
         row = {"stage": name, "model": job.pipeline.variants[name].model, **asdict(outcome)}
         create_table_artifact([row], key=name.replace("_", "-"), description=f"Rows of {name}")
         if outcome.error:
+            reported.add(name)
             raise EmocacheError(outcome.error)
         get_run_logger().info(
             f"{outcome.computed} computed, {outcome.reused} reused, {outcome.failed} failed"
         )
 
     _as_task("ingest", ingest)
-    no_network = job.pipeline.faces and not any(job.pipeline.variants[name].model for name in job.runnable())
-    with Cluster(job.request, no_network) as cluster:
-        for name in job.selected:
-            state = _as_task(name, partial(stage, name))
-            if not state.is_completed() and not job.outcome(name).error:
-                job.errors[name] = state.message or f"Its Prefect task ended {state.name}."
+    stages.take_over()
+    for name in job.selected:
+        state = _as_task(name, partial(stage, name))
+        if not state.is_completed() and name not in reported:
+            job.errors.setdefault(name, state.message or f"Its Prefect task ended {state.name}.")
     # A flow that returns is Completed, whatever became of its tasks.
     if job.errors:
         raise EmocacheError(" ".join(f"{name} failed: {error}" for name, error in job.errors.items()))
 
 
-def run_job(job: Job, progress: Progress) -> None:
-    """Run a job that is already open as a flow run. The stages that failed are in `job.errors`."""
-    with any_server():
-        state = _as_flow(job.pipeline.faces, lambda: _run_stages(job, progress))(return_state=True)
-        if not job.errors:
-            state.result()
+def run_flow(stages: Stages) -> None:
+    """Raises only what is no stage's failure."""
+    state = _as_flow(stages.job.pipeline.faces, lambda: _run_stages(stages))(return_state=True)
+    if not stages.job.errors:
+        state.result()
 
 
 def log_progress() -> Progress:
@@ -116,8 +115,8 @@ def _deployable(name: str, faces: bool) -> Flow:
             device=device,
             faces=faces,
         )
-        with open_job(request) as job:
-            _run_stages(job, log_progress())
+        with open_job(request) as job, open_stages(job, log_progress(), get_run_logger().warning) as runner:
+            _run_stages(runner)
             return {name: asdict(outcome) for name, outcome in job.outcomes().items()}
 
     preprocess.__name__ = preprocess.__qualname__ = name

@@ -20,6 +20,13 @@ from prefect.settings import get_current_settings, temporary_settings
 from emocache.errors import EmocacheError, InputError
 from emocache.home import cache_folder
 
+# A server that lasts for one command has only to record it, and each of these delays its start.
+_ONLY_FOR_SERVING = [
+    settings.PREFECT_API_BLOCKS_REGISTER_ON_START,
+    settings.PREFECT_MEMOIZE_BLOCK_AUTO_REGISTRATION,
+    settings.PREFECT_API_SERVICES_TRIGGERS_ENABLED,
+]
+
 
 def _listen(port: int) -> socket.socket:
     try:
@@ -39,18 +46,19 @@ def local_server(port: int = 0, *, full: bool = False) -> Iterator[str]:
         settings.PREFECT_UI_URL: address,
         # By default any web page could start runs through the user's browser.
         settings.PREFECT_SERVER_CORS_ALLOWED_ORIGINS: address,
-        settings.PREFECT_API_BLOCKS_REGISTER_ON_START: full,
         # So that `prefect deployment run --watch` shows progress and errors.
         settings.PREFECT_SERVER_LOGS_STREAM_OUT_ENABLED: full,
         settings.PREFECT_SERVER_LOGS_STREAM_PUBLISHING_ENABLED: full,
     }
+    if not full:
+        own |= dict.fromkeys(_ONLY_FOR_SERVING, False)
     os.environ["no_proxy"] = ",".join(
         filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])
     )
     with listener, temporary_settings(own):
         from prefect.server.api.server import create_app
 
-        app = create_app(ephemeral=not full, final=True, ignore_cache=True)
+        app = create_app(ephemeral=not full, ignore_cache=True)
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=copy_context().run, args=(server.run, [listener]), daemon=True)

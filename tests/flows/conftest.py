@@ -1,11 +1,17 @@
 import os
+import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
+
+WATCH = Path(__file__).with_name("watch")
+# emocache must turn telemetry off by itself, and no proxy may hide where a connection goes.
+UNSET = ("PREFECT_", "DO_NOT_TRACK", "_TELEMETRY", "_PROXY", "GITHUB_ACTIONS")
 
 
 @pytest.fixture(scope="session")
@@ -15,17 +21,26 @@ def prefect_home(tmp_path_factory):
 
 @pytest.fixture
 def launch(prefect_home, tmp_path, all_cores):
-    """Start `python -m MODULE ...` in its own process group, as a shell would. All are ended afterwards."""
-    started = []
+    """Start `python -m MODULE ...` in its own process group, as a shell would. All are ended afterwards.
 
-    def start(*arguments, module="emocache", **variables):
+    The test fails if an emocache command, or a child of one, listens, connects or looks up beyond loopback.
+    """
+    started, hosts = [], tmp_path / "hosts"
+
+    def start(*arguments, module="emocache", cwd=tmp_path, **variables):
         environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("PREFECT_API")
+            name: value
+            for name, value in os.environ.items()
+            if name != "CI" and not any(part in name.upper() for part in UNSET)
         }
+        if module == "emocache":
+            environment |= {"PYTHONPATH": str(WATCH), "WATCH_LOG": str(hosts)}
+        else:
+            environment |= {"DO_NOT_TRACK": "1", "DASK_LOGGING__DISTRIBUTED": "error"}
         process = psutil.Popen(
             [sys.executable, "-m", module, *map(str, arguments)],
             env=environment | {"PREFECT_HOME": str(prefect_home)} | variables,
-            cwd=tmp_path,
+            cwd=cwd,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -42,6 +57,12 @@ def launch(prefect_home, tmp_path, all_cores):
             for each in [*process.children(recursive=True), process]:
                 each.kill()
         process.communicate()
+    assert set(hosts.read_text().splitlines()) == {"loopback"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 def wait_for(condition, seconds=180):

@@ -3,9 +3,12 @@
 import json
 import os
 import signal
+import sqlite3
+from contextlib import closing
 
 import psutil
 
+from emocache.cli import run
 from emocache.engine.status import status
 from tests.builders import TOY, contents, make_data, make_photo, run_toy, toy_command
 from tests.flows.conftest import listening, wait_for
@@ -18,7 +21,16 @@ def has_ended(process):
         return True
 
 
-def test_after_ctrl_c_and_sigkill_the_rerun_equals_a_clean_run(tmp_path, launch):
+def last_flow_run(prefect_home):
+    """Its state, its tasks' states and its artifacts' keys, as Prefect's database holds them."""
+    with closing(sqlite3.connect(prefect_home / "prefect.db")) as database:
+        id_, state = database.execute("select id, state_name from flow_run order by created desc").fetchone()
+        tasks = database.execute("select name, state_name from task_run where flow_run_id = ?", [id_])
+        artifacts = database.execute("select key from artifact where flow_run_id = ?", [id_])
+        return state, dict(tasks), {key for (key,) in artifacts}
+
+
+def test_after_ctrl_c_and_sigkill_the_rerun_equals_a_clean_run(tmp_path, launch, prefect_home):
     data, store = tmp_path / "data", tmp_path / "store"
     make_data(data, 24)
     command = toy_command(data, store, "--stages", ",".join(TOY), "--json")
@@ -29,6 +41,8 @@ def test_after_ctrl_c_and_sigkill_the_rerun_equals_a_clean_run(tmp_path, launch)
     interrupted = launch(*command, TOY_SLEEP="0.4")
     wait_for(shards)
     assert listening(interrupted) == {"127.0.0.1"}
+    for worker in (own for own in interrupted.children() if own.net_connections()):
+        assert worker.environ()["OPENVINO_TELEMETRY_OPTOUT"] == worker.environ()["DO_NOT_TRACK"] == "1"
     os.killpg(interrupted.pid, signal.SIGINT)
     _, errors = interrupted.communicate(timeout=60)
     assert interrupted.returncode == 130 and "Traceback" not in errors, errors
@@ -49,15 +63,18 @@ def test_after_ctrl_c_and_sigkill_the_rerun_equals_a_clean_run(tmp_path, launch)
     assert (tint["computed"], tint["reused"], tint["failed"]) == (24 - kept, kept, 0)
     run_toy(data, tmp_path / "clean")
     assert contents(store) == contents(tmp_path / "clean")
+    names = {"ingest", *TOY}
+    assert last_flow_run(prefect_home) == ("Completed", dict.fromkeys(names, "Completed"), names)
 
 
-def test_a_photo_that_kills_its_worker_is_isolated(tmp_path, launch):
+def test_a_photo_that_kills_its_worker_is_isolated_and_fetched_weights_need_no_network(tmp_path, launch):
+    assert run(["models", "fetch", "dinov2-depth"]) == 0
     data, store = tmp_path / "data", tmp_path / "store"
     make_data(data, 8)
     make_photo(data / "p004.png", 4, (33, 24))
-    process = launch(*toy_command(data, store, "--stages", "name"), TOY_WIDTH_33="kill")
+    process = launch(*toy_command(data, store, "--stages", "name,depth"), TOY_WIDTH_33="kill")
     _, errors = process.communicate(timeout=240)
     assert process.returncode == 0, errors
     tables = contents(store)
     assert [(row["stage"], row["id"]) for row in tables["failures"]] == [("tint", "p004.png")]
-    assert len(tables["name"]) == 7
+    assert len(tables["name"]) == 7 and len(tables["depth"]) == 8

@@ -1,22 +1,21 @@
 import signal
-import socket
 
 import httpx
 
 from tests.builders import TOY_STAGES, contents, make_data, make_photo
-from tests.flows.conftest import listening, wait_for
+from tests.flows.conftest import free_port, listening, wait_for
 
 
 def test_the_deployment_runs_against_a_served_server(tmp_path, launch, prefect_home):
     data, store = tmp_path / "data", tmp_path / "store"
     make_data(data, 8)
     make_photo(data / "p004.png", 4, (33, 24))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     server = launch("serve", data, "--store", store, "--port", port, TOY_WIDTH_33="memory")
     assert f"127.0.0.1:{port}" in server.stdout.readline(), server.stderr.read()
     assert listening(server) == {"127.0.0.1"}
     api = f"http://127.0.0.1:{port}/api"
+    assert httpx.get(f"{api}/admin/settings", timeout=60).json()["server"]["analytics_enabled"] is False
 
     def run(*stages):
         parameters = [

@@ -1,30 +1,75 @@
-import socket
+"""`--scheduler`, with a scheduler and workers that were started apart from the command."""
 
-from tests.builders import TOY, contents, make_data, run_toy, toy_command
-from tests.flows.conftest import wait_for
+import sys
+from pathlib import Path
+
+import pytest
+from distributed import Client
+
+from emocache.engine.job import open_job
+from emocache.engine.request import Request
+from emocache.flows.stages import open_stages
+from tests.builders import TOY, TOY_STAGES, contents, make_data, make_photo, run_toy, toy_command
+from tests.flows.conftest import free_port, wait_for
+
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+HERE = Path("/proc/self/cwd")
+"""A path that means another folder to a worker started elsewhere, as on a machine that lacks a mount."""
 
 
-def test_a_separate_cluster_gives_the_same_tables_though_a_worker_is_killed(tmp_path, launch):
-    data, store = tmp_path / "data", tmp_path / "store"
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_separate_cluster_gives_the_same_tables_whatever_its_workers_do(tmp_path, launch):
+    data, store, elsewhere = tmp_path / "data", tmp_path / "store", tmp_path / "elsewhere"
     make_data(data, 24)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    address, local = f"tcp://127.0.0.1:{port}", ["--host", "127.0.0.1", "--no-dashboard"]
-    local += ["--dashboard-address", "127.0.0.1:0"]
-    launch("scheduler", "--port", port, *local, module="dask")
+    (elsewhere / "store").mkdir(parents=True)
+    (elsewhere / "data").mkdir()
+    (elsewhere / "emocache-0.0.1.dist-info").mkdir()
+    (elsewhere / "emocache-0.0.1.dist-info/METADATA").write_text("Name: emocache\nVersion: 0.0.1\n")
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    launch("scheduler", "--port", port, *LOCAL, module="dask")
+    command = toy_command(HERE / "data", HERE / "store", "--stages", ",".join(TOY), "--scheduler", address)
 
-    def worker():
-        return launch(
-            "worker", address, "--no-nanny", "--nthreads", 1, *local, module="dask", TOY_SLEEP="0.3"
-        )
+    def worker(*options, **more):
+        return launch("worker", address, "--nthreads", 1, *LOCAL, *options, module="dask", **more)
 
-    doomed = worker()
-    command = launch(*toy_command(data, store, "--stages", ",".join(TOY), "--scheduler", address))
-    wait_for(lambda: list(store.glob("shards/tint/*/[!.]*.parquet")) or command.poll() is not None)
+    def stranger():
+        return worker("--no-nanny", cwd=elsewhere, PYTHONPATH=str(elsewhere))
+
+    def wait_for_workers(count):
+        with Client(address, timeout=120, set_as_default=False) as client:
+            wait_for(lambda: len(client.nthreads()) == count)
+
+    unfit, doomed = stranger(), worker("--no-nanny", TOY_SLEEP="0.5")
+    wait_for_workers(2)
+    refused = launch(*command)
+    _, errors = refused.communicate(timeout=180)
+    assert refused.returncode == 2 and errors.count("The worker tcp://") == 1, errors
+    for fault in ("has emocache 0.0.1", "cannot see the store", "cannot read the photos"):
+        assert fault in errors
+    assert not list(store.glob("shards/*/*/*.parquet"))
+    unfit.kill()
+    wait_for_workers(1)
+
+    running = launch(*command)
+    wait_for(lambda: list(store.glob("shards/tint/*/[!.]*.parquet")) or running.poll() is not None)
     doomed.kill()
-    worker()
-    worker()
-    _, errors = command.communicate(timeout=180)
-    assert command.returncode == 0, errors
+    late = stranger()
+    assert any("has emocache 0.0.1" in line and "given no work" in line for line in running.stderr)
+    for _ in range(2):
+        worker(TOY_WIDTH_33="kill")
+    _, errors = running.communicate(timeout=180)
+    assert running.returncode == 0, errors
     run_toy(data, tmp_path / "clean")
     assert contents(store) == contents(tmp_path / "clean")
+    assert not list((elsewhere / "store").iterdir())
+
+    late.kill()
+    wait_for_workers(2)
+    make_photo(data / "p003.png", 33)
+    make_photo(data / "p004.png", 4, (33, 24))
+    request = Request(data, store, stages=["tint"], stage_files=[TOY_STAGES], scheduler=address)
+    with open_job(request) as job, open_stages(job, lambda *_: None, print) as stages:
+        outcome = stages.finish("tint")
+    assert (outcome.computed, outcome.failed, outcome.error) == (1, 1, None)
+    assert [row["id"] for row in contents(store)["failures"]] == ["p004.png"]

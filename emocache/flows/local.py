@@ -1,0 +1,82 @@
+"""A Dask cluster of our own, on loopback, shaped to the machine and the work."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import ceil
+
+import dask
+import psutil
+from dask.system import CPU_COUNT
+from distributed import LocalCluster
+from distributed.system import MEMORY_LIMIT
+
+from emocache.engine.estimate import estimate
+from emocache.engine.job import Job
+from emocache.home import available_cores
+from emocache.models.pretrained.runtime import gpu_count, resolve_device
+
+WORKER_BYTES = 3 << 30
+LIGHT_WORKER_BYTES = 1 << 30
+MOST_LIGHT_WORKERS = 8
+SECONDS_A_CORE = 30
+"""With less work than this, a worker for every core does not repay loading the networks in each."""
+
+_SETTINGS = {
+    # The engine, not Dask, decides where a chunk runs and what to try again after a worker dies.
+    "distributed.scheduler.allowed-failures": 0,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    # A laptop that sleeps, or a long call that holds the GIL, is not a dead worker.
+    "distributed.scheduler.worker-ttl": None,
+    # Nobody watches a dashboard, and feeding one takes time from the networks.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "1h",
+    # Dask's default makes every large tensor a fresh mmap.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+
+
+def cpu_workers(cores: int, memory: int, seconds: float, light: bool) -> int:
+    """Processes use cores better than a network's threads do. `light` work has no network to load."""
+    if light:
+        return max(1, min(cores, MOST_LIGHT_WORKERS, memory // LIGHT_WORKER_BYTES))
+    wanted = cores if seconds >= SECONDS_A_CORE * cores else cores // 2
+    threads = ceil(cores / max(1, min(wanted, memory // WORKER_BYTES)))
+    return cores // threads
+
+
+def _default_workers(job: Job, cores: int) -> int:
+    light = job.pipeline.faces and not any(job.pipeline.variants[name].model for name in job.runnable())
+    if not light and (device := resolve_device(job.request.device)) != "cpu":
+        return gpu_count() if device == "cuda" else 1
+    seconds = sum(stage["seconds"] for stage in estimate(job)["stages"].values())
+    return cpu_workers(cores, min(psutil.virtual_memory().available, MEMORY_LIMIT), seconds, light)
+
+
+def shape(job: Job) -> tuple[int, int]:
+    """The number of workers, and of threads in each. Dask's counts know a container's limits."""
+    cores = min(available_cores(), CPU_COUNT)
+    workers = min(job.request.workers or _default_workers(job, cores), cores)
+    return workers, cores // workers
+
+
+@contextmanager
+def local_cluster(workers: int) -> Iterator[LocalCluster]:
+    with (
+        dask.config.set(_SETTINGS),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+            preload=["emocache.flows.working"],
+        ) as cluster,
+    ):
+        yield cluster
