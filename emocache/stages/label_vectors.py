@@ -1,6 +1,5 @@
 """`label_vectors`: each label as the embed model reads it, in the space of the photos' vectors."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
@@ -8,20 +7,12 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from emocache.errors import InputError
-from emocache.models.pretrained import hub_files, places, weights
+from emocache.models.pretrained import hub_files, label_prompts, weights
+from emocache.models.pretrained.label_prompts import DEFINED, NAMED, prompts, shipped_definitions
 from emocache.models.pretrained.pins import pin_file
 from emocache.models.pretrained.records import Model
 from emocache.stages.contracts import Config, Row, Settings, Stage
 from emocache.stages.network import NetworkStage, UserPath
-
-NAMED = ("a photo of a person feeling {name}.", "a face that shows {name}.", "{name}")
-DEFINED = ("a photo of a person who is {definition}.", "{name}: {definition}.")
-
-
-def shipped_definitions() -> dict[str, str]:
-    with (places.DATA / "emotions.tsv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
-    return {name: row["definition"] for row in rows for name in row["names"].split(",")}
 
 
 def own_definitions(path: Path) -> dict[str, str]:
@@ -33,13 +24,6 @@ def own_definitions(path: Path) -> dict[str, str]:
             f'{path} cannot be read as definitions ({cause}). Write JSON such as {{"Awe": "in wonder"}}.'
         ) from error
     return {label.lower(): definition for label, definition in given.items()}
-
-
-def prompts(label: str, definitions: dict[str, str]) -> list[str]:
-    name, definition = label.replace("/", " or ").replace("_", " "), definitions.get(label.lower())
-    return [
-        own.format(name=name, definition=definition) for own in (NAMED + DEFINED if definition else NAMED)
-    ]
 
 
 class LabelVectorsSettings(Settings):
@@ -95,5 +79,8 @@ class LabelVectors(NetworkStage):
         """The rows are empty for a Hugging Face model that turns out to read no text."""
         if not self.reads_text:
             return [None] * len(batch)
-        means = [self.network.embed_texts(prompts(row["word"], self.definitions)).mean(0) for row in batch]
-        return [{self.name: mean / np.linalg.norm(mean)} for mean in means]
+        return [{self.name: self._vector(prompts(row["word"], self.definitions))} for row in batch]
+
+    def _vector(self, texts: list[str]) -> np.ndarray:
+        shipped = label_prompts.shipped_vectors().get(label_prompts.key(self.model, texts))
+        return label_prompts.mean_vector(self.network.embed_texts, texts) if shipped is None else shipped

@@ -1,0 +1,30 @@
+"""Remake the shipped vectors of the labels in emotions.tsv, after a prompt or the model changes."""
+
+import argparse
+import os
+
+from safetensors.numpy import save_file
+
+from emocache.models.pretrained import label_prompts
+from emocache.models.pretrained.known import MODELS
+from emocache.models.pretrained.runtime import Runtime
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    threads = parser.parse_args().threads
+
+    model = MODELS["siglip2-base"]
+    network = model.load(Runtime("exact", threads=threads))
+    definitions = label_prompts.shipped_definitions()
+    vectors = {}
+    for label in definitions:
+        texts = label_prompts.prompts(label, definitions)
+        vectors[label_prompts.key(model, texts)] = label_prompts.mean_vector(network.embed_texts, texts)
+    save_file(vectors, label_prompts.SHIPPED)
+    print(f"Wrote {label_prompts.SHIPPED}. If the vectors changed, raise the label_vectors stage's version.")
+
+
+if __name__ == "__main__":
+    main()
