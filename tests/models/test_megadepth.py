@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from emocache.errors import WeightsError
-from emocache.models.pretrained import megadepth
+from emocache.models.pretrained import megadepth, spectral
 from emocache.models.pretrained.runtime import Runtime
 from tests.models import published
 from tests.models.published import record
@@ -26,6 +26,15 @@ def test_depth_is_the_demos_inverse_depth_averaged_down(tmp_path):
     assert (maps.dtype, maps.shape) == (np.float32, (2, 96, 128))
     np.testing.assert_allclose(maps[1], (inverse / inverse.max()).reshape(96, 2, 128).mean(dim=1), rtol=2e-3)
     np.testing.assert_array_equal(network.depth(photos[1:]), maps[1:])
+
+
+@pytest.mark.parametrize("kernel", [5, 7, 11])
+@pytest.mark.parametrize("size", [(3, 4), (36, 45)])
+def test_a_product_of_spectra_is_the_convolution(kernel, size):
+    conv = torch.nn.Conv2d(16, 3, kernel, padding=kernel // 2).requires_grad_(False)
+    x = torch.randn(2, 16, *size)
+    assert spectral.suits(conv)
+    torch.testing.assert_close(spectral.SpectralConv(conv)(x), conv(x), atol=1e-4, rtol=0)
 
 
 def test_another_networks_file_is_refused(tmp_path):

@@ -14,7 +14,7 @@ import torch
 
 from emocache.models.pretrained import expansionnet, megadepth, resnet
 from emocache.models.pretrained.beam_search import beam_search
-from emocache.models.pretrained.convnets import for_inference
+from emocache.models.pretrained.convnets import for_cpu
 from emocache.models.pretrained.expansionnet_modules import Decoding
 from emocache.models.pretrained.records import IMAGENET_MEAN, IMAGENET_STD
 from tests.models import published
@@ -59,7 +59,7 @@ def assert_close(ours, theirs):
 
 def test_megadepth(tmp_path):
     path = published.write_megadepth(tmp_path, original_state("megadepth"))
-    module = for_inference(megadepth.load_module(record("megadepth", "depth", path)))
+    module = for_cpu(megadepth.load_module(record("megadepth", "depth", path)))
     theirs = original_outputs("megadepth")
     assert_close(module(inputs(96, 128, 0, 1)), theirs["log_depth"])
     assert_close(module(inputs(384, 512, 0, 1)[:1])[..., ::8, ::8], theirs["log_depth_384x512_stride8"])
@@ -68,7 +68,7 @@ def test_megadepth(tmp_path):
 @pytest.mark.parametrize("arch", ["resnet18", "wideresnet18"])
 def test_places(tmp_path, arch):
     path = published.write_places(tmp_path, arch, original_state(f"{arch}_places365"))
-    module = for_inference(resnet.load_module(record(f"places365-{arch}", "scene", path)))
+    module = for_cpu(resnet.load_module(record(f"places365-{arch}", "scene", path)))
     seen = []
     module.avgpool.register_forward_hook(lambda _, maps, pooled: seen.extend([*maps, pooled]))
     theirs = original_outputs(f"{arch}_places365")

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import nn
 
-from emocache.models.pretrained import pixels
+from emocache.models.pretrained import pixels, spectral
 from emocache.models.pretrained.records import Model
 from emocache.models.pretrained.runtime import Runtime, compile_module, resolve_device
 
@@ -24,14 +24,23 @@ def for_inference(module: nn.Module) -> nn.Module:
     return module.to(memory_format=torch.channels_last)
 
 
+def for_cpu(module: nn.Module) -> nn.Module:
+    """As `for_inference`, with large kernels applied to spectra."""
+    for name, layer in list(for_inference(module).named_modules()):
+        if spectral.suits(layer):
+            module.set_submodule(name, spectral.SpectralConv(layer))
+    return module
+
+
 def photo_network(
     module: nn.Module, model: Model, runtime: Runtime
 ) -> Callable[[Sequence[Image.Image]], tuple[np.ndarray, ...]]:
     """A function from RGB photos to the module's outputs."""
     how = model.preprocessing
     assert how
+    prepare = for_inference
     if resolve_device(runtime.device) == "cpu":
-        runtime = replace(runtime, precision="exact")
+        runtime, prepare = replace(runtime, precision="exact"), for_cpu
     example = pixels.prepare([Image.new("RGB", (1, 1))], how)
-    network = compile_module(model, "whole", lambda: for_inference(module), [example], runtime)
+    network = compile_module(model, "whole", lambda: prepare(module), [example], runtime)
     return lambda photos: network(pixels.prepare(photos, how))
