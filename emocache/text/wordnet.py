@@ -7,8 +7,11 @@ import zipfile
 from functools import cache
 from importlib.resources import files
 
-from nltk.corpus.reader.wordnet import WordNetCorpusReader
-from nltk.data import PathPointer
+from emocache.text.imports import without
+
+with without("scipy", "sklearn"):
+    from nltk.corpus.reader.wordnet import WordNetCorpusReader
+    from nltk.data import PathPointer
 
 # nltk's reader seeks in streams that all its callers share.
 _LOCK = threading.Lock()

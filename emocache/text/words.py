@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING, Literal
 
 from emocache.errors import WeightsError
+from emocache.text.imports import without
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -55,7 +56,8 @@ class Lemmatiser:
 
 
 def _lookup_pipeline() -> "Language":
-    import spacy
+    with without("torch"):
+        import spacy
 
     nlp = spacy.blank("en")
     lemmatiser = nlp.add_pipe("lemmatizer", config={"mode": "lookup"})

@@ -9,7 +9,9 @@ import torch
 from torch import nn
 
 from emocache.errors import InputError
-from emocache.models.pretrained import runtime
+from emocache.home import available_cores
+from emocache.models.pretrained import compiled, runtime
+from emocache.models.pretrained.integer import IntegerLinear, PolynomialGelu
 from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import Runtime, compile_module, resolve_device
 
@@ -46,13 +48,43 @@ def expected():
     return Builder()()(torch.tensor(ROWS)).detach().numpy()
 
 
-@pytest.mark.parametrize("sample", [None, sample], ids=["weights", "integers"])
-def test_reduced_is_close_silent_and_blind_to_batch_and_threads(sample, expected, capfd):
+@pytest.mark.parametrize(("sample", "error"), [(None, 1e-5), (sample, 0.05)], ids=["float32", "integers"])
+def test_reduced_is_close_silent_and_blind_to_batch_and_threads(sample, error, expected, capfd):
     (together,) = network(Builder(), sample=sample)(ROWS)
-    assert 0 < np.linalg.norm(together - expected) / np.linalg.norm(expected) < 0.05
+    assert np.linalg.norm(together - expected) / np.linalg.norm(expected) < error
     (alone,) = network(Builder(), sample=sample, threads=2)(ROWS[3:4])
     np.testing.assert_array_equal(alone[0], together[3])
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_largest_inputs_and_weights_do_not_overflow():
+    layer = nn.Linear(128, 16, bias=False).requires_grad_(False)
+    layer.weight[:] = torch.tensor([[1.0, 1], [-1, -1], [1, -1], [1, 0]]).repeat(4, 64)
+    rows = np.ones((1, 4, 128), np.float32)
+    rows[..., 0] = 0
+    (found,) = network(lambda: nn.Sequential(layer), rows=rows, sample=lambda: [0 * rows])(rows)
+    np.testing.assert_allclose(found, layer(torch.tensor(rows)), rtol=0.02)
+
+
+def test_channels_that_were_quiet_in_the_sample_may_wake():
+    """As in the last layers of a vision tower, where a few of the channels speak for each photo."""
+    torch.manual_seed(0)
+    layer, rows = nn.Linear(1024, 64, bias=False).requires_grad_(False), (torch.randn(60, 1024) - 2).relu()
+    rows[:30, 300:] *= 1e-3
+    error = IntegerLinear(layer, rows[:30])(rows[30:]) - layer(rows[30:])
+    assert error.norm() < 0.02 * layer(rows[30:]).norm()
+
+
+@pytest.mark.parametrize("form", ["none", "tanh"])
+def test_the_polynomial_is_gelu_however_far_from_zero(form):
+    x = torch.cat([torch.linspace(-8, 8, 1001), torch.tensor([-500.0, 500.0])])
+    np.testing.assert_allclose(PolynomialGelu()(x), nn.GELU(form)(x), atol=1e-3, rtol=1e-5)
+
+
+def test_a_cached_network_runs_on_the_threads_that_are_asked_for():
+    for threads in (1, min(2, available_cores())):
+        request = compiled.load(MODEL, "part", Builder(), [ROWS[:1]], threads=threads)
+        assert request.get_compiled_model().get_property("INFERENCE_NUM_THREADS") == threads
 
 
 def test_exact_is_plain_torch(expected, cache):
@@ -123,7 +155,7 @@ from emocache.models.pretrained import known, runtime
 model = dataclasses.replace(known.MODELS["minilm"], source="tests/small")
 rows = numpy.ones((2, 20, 128), "float32")
 print(runtime.compile_module(model, "part", None, [rows], runtime.Runtime(), sample=list)(rows)[0].shape)
-print({"torch", "transformers", "nncf"} & set(sys.modules))
+print({"torch", "transformers"} & set(sys.modules))
 print(sys.modules["openvino_telemetry"].Telemetry.opted_out_by_env())
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

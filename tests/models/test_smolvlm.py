@@ -76,6 +76,16 @@ def test_captions_are_sentences_about_the_photo_whatever_the_batch(captioner):
     assert captioner.caption([]) == []
 
 
+def test_logits_are_the_same_to_the_last_bit_in_any_batch(captioner):
+    images = np.random.default_rng(0).normal(size=(3, 4, 576)).astype(np.float32)
+
+    def second_logits(images, rows):
+        answers = smolvlm._Answers(captioner._decoder, captioner._inputs(images, [[5, 6]] * len(images)))
+        return answers.advance(rows, [100] * len(rows))[-1]
+
+    np.testing.assert_array_equal(second_logits(images, [0, 0, 2]), second_logits(images[2:], [0]))
+
+
 def test_the_exact_path_gives_the_tokens_of_transformers():
     import torch
     from transformers import AutoModelForImageTextToText, AutoProcessor
@@ -97,11 +107,13 @@ def test_the_exact_path_gives_the_tokens_of_transformers():
     )
 
     ours = replace(MODEL, preprocessing=how).load(Runtime("exact"))
-    tokens = np.array([ours._encode(smolvlm._AFTER_IMAGE)])
-    logits, cache = ours._read(ours._opening, [0], tokens, *ours._vision(prepared))
-    found = []
-    for _ in expected:
-        found.append(int(logits.argmax()))
-        logits, cache = ours._read(cache, [0], np.array([found[-1:]]))
+    inputs = ours._inputs(*ours._vision(prepared), [ours._encode(smolvlm._AFTER_IMAGE)])
+    answers = smolvlm._Answers(ours._decoder, inputs)
+    logits, row, found = answers.first_logits, 0, []
+    for step in range(len(expected)):
+        found.append(int(logits[row].argmax()))
+        # The true beam keeps changing places with two others, which it must not see.
+        tokens = np.roll([found[-1], 100, 200], step).tolist()
+        logits, row = answers.advance([row] * 3, tokens), step % 3
     assert len(found) > 5
     assert found == expected

@@ -1,4 +1,4 @@
-"""Torch modules as OpenVINO models with 8-bit weights, converted once and kept in the user's cache."""
+"""Torch modules as OpenVINO models, compiled once for this processor and kept in the user's cache."""
 
 import io
 import logging
@@ -15,6 +15,7 @@ import xxhash
 from filelock import FileLock
 
 from emocache import home
+from emocache.models.pretrained.pins import hash_file
 from emocache.models.pretrained.records import Model
 
 if TYPE_CHECKING:
@@ -22,6 +23,16 @@ if TYPE_CHECKING:
 
 Build = Callable[[], "torch.nn.Module"]
 Sample = Callable[[], Sequence[np.ndarray]]
+
+_CONVERSION = 2
+"""Raised whenever a change to `integer`, or to a module that is converted, makes the cache stale."""
+_SETTINGS = {
+    "PERFORMANCE_HINT": "LATENCY",
+    "NUM_STREAMS": 1,
+    "INFERENCE_NUM_THREADS": 1,
+    "ENABLE_CPU_PINNING": False,
+    "INFERENCE_PRECISION_HINT": "f32",
+}
 
 
 def available() -> bool:
@@ -34,7 +45,7 @@ def available() -> bool:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Hide the progress bars, load reports and tracing warnings of transformers and nncf."""
+    """Hide the progress bars, load reports and tracing warnings of transformers."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
@@ -64,30 +75,30 @@ def load(
     example: Sequence[np.ndarray],
     *,
     threads: int,
-    group_size: int,
     shapes: Sequence[Sequence[int]] | None = None,
     sample: Sample | None = None,
 ) -> Any:
-    """An inference request for the module. `shapes` has -1 for an axis that varies."""
+    """An inference request for the module: in integers given a `sample`, and otherwise in float32.
+
+    `shapes` has -1 for an axis that varies.
+    """
     import openvino as ov
 
     shapes = [list(shape) for shape in shapes or [x.shape for x in example]]
     key = (model.source, model.revision, model.version, part, shapes, [x.dtype.name for x in example])
-    digest = xxhash.xxh3_64_hexdigest(repr((key, sample is not None, ov.get_version())).encode())
-    folder = home.cache_folder("compiled") / digest
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "NUM_STREAMS": 1,
-        "INFERENCE_NUM_THREADS": threads,
-        "ENABLE_CPU_PINNING": False,
-        "INFERENCE_PRECISION_HINT": "f32",
-        "DYNAMIC_QUANTIZATION_GROUP_SIZE": group_size,
-    }
+    processor = [_core().get_property("CPU", f) for f in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    how = (_CONVERSION, sample is not None, ov.get_version(), processor)
+    folder = home.cache_folder("compiled") / xxhash.xxh3_64_hexdigest(repr((key, how)).encode())
     with FileLock(folder.with_suffix(".lock")):
         if not _intact(folder):
             with quiet():
                 _save(_convert(build(), example, shapes, sample), folder)
-    return _core().compile_model(folder / "model.xml", "CPU", settings).create_infer_request()
+        content = np.memmap(folder / "model.bin", mode="c")
+    settings = _SETTINGS | {"INFERENCE_NUM_THREADS": threads}
+    network = _core().import_model(ov.Tensor(content, shared_memory=True), "CPU", settings)
+    request = network.create_infer_request()
+    request.mapped_file = content  # OpenVINO reads weights from it, and does not keep it open
+    return request
 
 
 def _convert(
@@ -105,36 +116,22 @@ def _convert(
     declared = [(ov.PartialShape(shape), ov.Type(x.dtype)) for shape, x in zip(shapes, example, strict=True)]
     with torch.no_grad():
         traced = torch.jit.trace(module, inputs, check_trace=False)
-        converted = ov.convert_model(traced, example_input=inputs, input=declared)
-    if sample:
-        return converted
-    import nncf
-
-    return nncf.compress_weights(converted, mode=nncf.CompressWeightsMode.INT8_ASYM)
+        return ov.convert_model(traced, example_input=inputs, input=declared)
 
 
 def _save(converted: Any, folder: Path) -> None:
-    import openvino as ov
-
+    """Keeps the compiled form, which loads several times as fast as the portable one."""
     draft = folder.with_suffix(".draft")
     draft.mkdir(exist_ok=True)
-    ov.save_model(converted, draft / "model.xml", compress_to_fp16=False)
-    (draft / "checksum").write_bytes(_checksum(draft))
+    exported = _core().compile_model(converted, "CPU", _SETTINGS).export_model()
+    (draft / "model.bin").write_bytes(exported.getbuffer())
+    (draft / "checksum").write_bytes(hash_file(draft / "model.bin").encode())
     shutil.rmtree(folder, ignore_errors=True)
     draft.rename(folder)
 
 
 def _intact(folder: Path) -> bool:
     try:
-        return (folder / "checksum").read_bytes() == _checksum(folder)
+        return (folder / "checksum").read_bytes() == hash_file(folder / "model.bin").encode()
     except FileNotFoundError:
         return False
-
-
-def _checksum(folder: Path) -> bytes:
-    digest = xxhash.xxh3_64()
-    for name in ("model.xml", "model.bin"):
-        with (folder / name).open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-    return digest.digest()

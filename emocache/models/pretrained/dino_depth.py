@@ -11,7 +11,7 @@ from PIL import Image
 
 from emocache.models.pretrained import calibration, pixels, weights
 from emocache.models.pretrained.records import Model
-from emocache.models.pretrained.runtime import Runtime, compile_module
+from emocache.models.pretrained.runtime import Runtime, batch_size, compile_module
 
 if TYPE_CHECKING:
     import torch
@@ -23,6 +23,7 @@ class DinoDepth:
     def __init__(self, model: Model, runtime: Runtime) -> None:
         assert model.preprocessing
         self._preprocessing = model.preprocessing
+        self.batch_size = batch_size(runtime)
 
         def build() -> "torch.nn.Module":
             from safetensors.torch import load_file

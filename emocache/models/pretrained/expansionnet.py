@@ -12,10 +12,9 @@ from emocache.models.pretrained import checkpoint, pixels, weights
 from emocache.models.pretrained.beam_search import beam_search
 from emocache.models.pretrained.expansionnet_modules import MAX_LENGTH, Captioner, Decoding, Sizes
 from emocache.models.pretrained.records import Model
-from emocache.models.pretrained.runtime import Runtime, place
+from emocache.models.pretrained.runtime import Runtime, batch_size, place
 
 _BEAMS = 5
-_GPU_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class ExpansionNet:
         self._device, self._dtype = place(self._module.swin_transf, runtime)
         self._module.to(self._device)
         # A CPU gains little from more photos than one, and a batch would change the rounding.
-        self.batch_size = 1 if self._device.type == "cpu" else _GPU_BATCH
+        self.batch_size = batch_size(runtime, on_cpu=1, on_gpu=16)
 
     @staticmethod
     def check(model: Model) -> None:

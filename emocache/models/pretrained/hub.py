@@ -15,7 +15,7 @@ from emocache.errors import EmocacheError, WeightsError
 from emocache.models.pretrained import weights
 from emocache.models.pretrained.compiled import quiet
 from emocache.models.pretrained.records import Model
-from emocache.models.pretrained.runtime import Runtime, place
+from emocache.models.pretrained.runtime import Runtime, batch_size, place
 from emocache.models.pretrained.sentences import SentenceSearch
 from emocache.models.pretrained.siglip import unit_length
 from emocache.models.pretrained.smolvlm import FIRST_WORD, PROMPT
@@ -107,6 +107,7 @@ class HubEmbedder(_HubNetwork):
 
     def __init__(self, model: Model, runtime: Runtime) -> None:
         super().__init__(model, runtime)
+        self.batch_size = batch_size(runtime, on_gpu=32)
         if hasattr(self._module.config, "mask_ratio"):
             self._module.config.mask_ratio = 0  # a masked autoencoder would hide patches at random
 
@@ -179,6 +180,7 @@ class HubCaptioner(_HubNetwork):
 
     def __init__(self, model: Model, runtime: Runtime) -> None:
         super().__init__(model, runtime)
+        self.batch_size = batch_size(runtime, on_gpu=32)
         self._processor = self._load("AutoProcessor")
         self._chats = hasattr(self._processor, "image_processor") and bool(self._processor.chat_template)
         if self._chats:

@@ -1,4 +1,4 @@
-"""Linear layers in integer arithmetic, for OpenVINO.
+"""Linear layers in integer arithmetic, and a cheap GELU between them, for OpenVINO.
 
 OpenVINO quantises activations by itself only on processors with VNNI, and on plain AVX2 its one fast
 integer kernel is the convolution. So each layer becomes a 1×1 convolution between two rescalings.
@@ -11,8 +11,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-# AVX2 adds pairs of products in 16 bits, and 2 × 255 × 63 is the most that fits.
-_LARGEST_WEIGHT = 63
+# AVX2 adds the products of two neighbouring channels in 16 bits, and 255 × 128 is the most that fits.
+# So the limit holds for each weight and for each pair's sum, which rounding can raise by one.
+_LARGEST = 127
+
+_GELUS = ("GELU", "GELUActivation", "GELUTanh")
+_GELU_REACH = 3.65
+_GELU_TERMS = (-5.04619887e-07, 2.74386531e-05, -0.000625085232, 0.00789541303, -0.0627106873, 0.396577213)
 
 
 class IntegerLinear(nn.Module):
@@ -25,32 +30,53 @@ class IntegerLinear(nn.Module):
     def __init__(self, layer: nn.Linear, sample: Tensor) -> None:
         super().__init__()
         sample = sample.flatten(0, -2)
-        centre = sample.mean(0)
-        spread = ((sample - centre).abs().amax(0) / layer.weight.abs().amax(0).clamp(min=1e-8)).sqrt()
-        spread = spread.clamp(min=max(float(spread.median()) / 2, 1e-4))
+        centre = sample.median(0).values
+        reach = (sample - centre).abs().amax(0)
+        # A channel that is quiet in the sample may be loud on another photo, so only the loudest differ.
+        usual = max(float(reach.quantile(0.9)), 1e-6)
+        spread = (reach.clamp(min=usual) / layer.weight.abs().amax(0).clamp(min=1e-8)).sqrt()
         weight = layer.weight * spread
-        scale = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / _LARGEST_WEIGHT
+        bounded = torch.cat([weight, weight[:, ::2] + weight[:, 1::2]], dim=1)
+        scale = bounded.abs().amax(1, keepdim=True).clamp(min=1e-12) / _LARGEST
         levels = (weight / scale).round()
         self.centre, self.shrink, self.bias = map(nn.Buffer, (centre, 1 / spread, layer(centre)))
         self.levels = nn.Buffer(levels.to(torch.int8)[..., None, None])
         self.scale = nn.Buffer(scale[..., None, None])
         self.row_sums = nn.Buffer((levels * scale).sum(1))
+        self.before, self.after = layer.in_features, layer.out_features
 
     def forward(self, x: Tensor) -> Tensor:
         x = (x - self.centre) * self.shrink
         low = x.amin(-1, keepdim=True)
         step = (x.amax(-1, keepdim=True) - low) / 255 + 1e-12
-        column = ((x - low) / step).reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
-        column = torch.fake_quantize_per_tensor_affine(column, 1.0, 0, 0, 255)
-        y = F.conv2d(column, self.levels.float() * self.scale).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
-        return y * step + (low * self.row_sums + self.bias)
+        # Most of a GELU's outputs are at the centre. Off the grid, they would all err in the same direction.
+        low = (low / step).round() * step
+        # As one row of pixels, the tokens are quickest to transpose where their number varies.
+        row = ((x - low) / step).reshape(1, 1, -1, self.before).permute(0, 3, 1, 2)
+        row = torch.fake_quantize_per_tensor_affine(row, 1.0, 0, 0, 255)
+        y = F.conv2d(row, self.levels.float() * self.scale).permute(0, 2, 3, 1)
+        return y.reshape(*x.shape[:-1], self.after) * step + (low * self.row_sums + self.bias)
+
+
+class PolynomialGelu(nn.Module):
+    """Within 0.001 of GELU and of its tanh form, and several times as fast as either in OpenVINO."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        near = x.clamp(-_GELU_REACH, _GELU_REACH)
+        square = near * near
+        total = square * _GELU_TERMS[0] + _GELU_TERMS[1]
+        for term in _GELU_TERMS[2:]:
+            total = total * square + term
+        return x * (total * near + 0.5)
 
 
 @torch.no_grad()
 def quantise(module: nn.Module, sample: Sequence[np.ndarray]) -> nn.Module:
-    """Replace, in place, every linear layer that the module runs on the `sample` inputs."""
+    """Replace, in place, every GELU, and every linear layer that the module runs on the `sample` inputs."""
     names = {layer: name for name, layer in module.named_modules() if isinstance(layer, nn.Linear)}
-    replacements: dict[str, IntegerLinear] = {}
+    replacements: dict[str, nn.Module] = {
+        name: PolynomialGelu() for name, layer in module.named_modules() if type(layer).__name__ in _GELUS
+    }
 
     def observe(layer: nn.Linear, inputs: tuple[Tensor]) -> None:
         hooks.pop(layer).remove()

@@ -9,8 +9,9 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from emocache.models.pretrained import hub_files, weights
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.records import Model
-from emocache.models.pretrained.runtime import Runtime, torch_network
+from emocache.models.pretrained.runtime import Runtime, compile_batched, torch_network, uses_openvino
 
 if TYPE_CHECKING:
     import torch
@@ -28,14 +29,19 @@ class MiniLm:
         def build() -> "torch.nn.Module":
             from transformers import AutoModel
 
-            return AutoModel.from_pretrained(folder, return_dict=False)
+            return AutoModel.from_pretrained(folder, return_dict=False, trust_remote_code=False)
 
         config = hub_files.config(folder)
         self._width = config.get("hidden_size") or config["dim"]
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_TOKENS_A_BATCH)
-        self._network = torch_network(build, replace(runtime, precision="exact"))
+        # OpenVINO is no faster here, but it spares a worker the import of torch and transformers.
+        if model.name in MODELS and uses_openvino(runtime):
+            example = [np.ones((2, 3), np.int64)]
+            self._network = compile_batched(model, "tokens", build, example, [(-1, -1)], runtime)
+        else:
+            self._network = torch_network(build, replace(runtime, precision="exact"))
 
     def vectors(self, words: Sequence[str]) -> np.ndarray:
         """One unit vector a word or phrase: float32, N×D."""

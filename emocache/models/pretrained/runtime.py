@@ -51,6 +51,10 @@ def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
+def batch_size(runtime: Runtime, on_cpu: int = 8, on_gpu: int = 64) -> int:
+    return on_cpu if resolve_device(runtime.device) == "cpu" else on_gpu
+
+
 def uses_openvino(runtime: Runtime) -> bool:
     return runtime.precision == "reduced" and resolve_device(runtime.device) == "cpu" and compiled.available()
 
@@ -62,7 +66,6 @@ def compile_module(
     example: Sequence[np.ndarray],
     runtime: Runtime,
     *,
-    group_size: int = 128,
     sample: Sample | None = None,
 ) -> Network:
     """Turn the module that `build` makes into a function from arrays to a tuple of arrays.
@@ -71,37 +74,36 @@ def compile_module(
     A CPU takes one row at a time, so that no row depends on its batch mates. `build` is not called
     when a conversion is in the cache.
 
-    On the 8-bit path, `group_size` activations share one scale: fewer is closer to float32 and slower,
-    and 0 leaves them in float32, as does any size on a processor without VNNI. Given `sample`, which
-    makes a batch of real inputs, the linear layers run in integers there too (see `integer`).
+    Given `sample`, which makes a batch of real inputs, OpenVINO runs the linear layers in integers.
     """
     if uses_openvino(runtime):
         row = [x[:1] for x in example]
-        request = compiled.load(
-            model, part, build, row, threads=runtime.threads, group_size=group_size, sample=sample
-        )
+        request = compiled.load(model, part, build, row, threads=runtime.threads, sample=sample)
         return _row_by_row(lambda *inputs: request.infer(inputs).to_tuple())
     network = torch_network(build, runtime)
     return _row_by_row(network) if resolve_device(runtime.device) == "cpu" else network
 
 
-def compile_decoder(
+def compile_batched(
     model: Model,
     part: str,
     build: Build,
     example: Sequence[np.ndarray],
     shapes: Sequence[Sequence[int]],
     runtime: Runtime,
+    *,
+    sample: Sample | None = None,
 ) -> Network:
-    """As `compile_module`, for a module that takes whole batches and returns logits, then its cache.
+    """As `compile_module`, for a module that takes whole batches. `shapes` has -1 for each axis that varies.
 
-    `shapes` has -1 for each axis that varies. The cache stays on the device, so all that a caller may
-    do with it is select rows and pass it back. Activations stay in float32 on a CPU, as rounding
-    them would turn the tiniest difference between two batches into another token.
+    Outputs after the first, such as a decoder's cache, stay on the device, so all that a caller may
+    do with them is select rows and pass them back.
     """
     if not uses_openvino(runtime):
         return torch_network(build, runtime, fetched=1)
-    request = compiled.load(model, part, build, example, threads=runtime.threads, group_size=0, shapes=shapes)
+    request = compiled.load(
+        model, part, build, example, threads=runtime.threads, shapes=shapes, sample=sample
+    )
     return lambda *inputs: request.infer(inputs, share_inputs=True).to_tuple()
 
 

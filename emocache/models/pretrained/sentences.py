@@ -78,5 +78,9 @@ class SentenceSearch:
         scores[list(self._once_only.intersection(tokens))] = -np.inf
         if len(tokens) < OPENING:
             scores[self._filler] = -np.inf
-        likeliest = np.argpartition(scores, -BEAMS)[-BEAMS:].tolist()
-        return [_Beam(float(scores[token]), (*tokens, token), row) for token in likeliest]
+        beams = []
+        for _ in range(BEAMS):  # several times as fast as one partition
+            token = int(scores.argmax())
+            beams.append(_Beam(float(scores[token]), (*tokens, token), row))
+            scores[token] = -np.inf
+        return beams

@@ -9,7 +9,7 @@ from PIL import Image
 
 from emocache.models.pretrained import calibration, pixels, weights
 from emocache.models.pretrained.records import Model
-from emocache.models.pretrained.runtime import Network, Runtime, compile_module
+from emocache.models.pretrained.runtime import Network, Runtime, batch_size, compile_module
 
 if TYPE_CHECKING:
     import torch
@@ -25,6 +25,7 @@ class Siglip:
         self._model = model
         self._how = model.preprocessing
         self._runtime = runtime
+        self.batch_size = batch_size(runtime)
 
     def embed(self, photos: Sequence[Image.Image]) -> np.ndarray:
         """The pooled vector of each RGB photo: float32, N×D, unit length."""

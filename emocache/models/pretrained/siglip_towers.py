@@ -15,6 +15,39 @@ from emocache.models.pretrained.runtime import Runtime, place
 _TEXT_BATCH = 16
 
 
+class _ProbeAttention(torch.nn.Module):
+    """The pooling head's attention. Its one query is fixed, so no token needs a key or a value of its own."""
+
+    @torch.no_grad()
+    def __init__(self, attention: torch.nn.MultiheadAttention, probe: torch.Tensor) -> None:
+        super().__init__()
+        queries, keys, values = attention.in_proj_weight.unflatten(0, (3, attention.num_heads, -1))
+        query_bias, _, value_bias = attention.in_proj_bias.unflatten(0, (3, attention.num_heads, -1))
+        query = (queries @ probe.flatten() + query_bias) * attention.head_dim**-0.5
+        self.readers = torch.nn.Buffer((query[:, None] @ keys)[:, 0])
+        self.values = torch.nn.Buffer(values.mT.contiguous())
+        self.out = torch.nn.Buffer(attention.out_proj.weight.detach())
+        self.bias = torch.nn.Buffer(attention.out_proj(value_bias.flatten()))
+
+    def forward(self, _: torch.Tensor, tokens: torch.Tensor, __: torch.Tensor) -> tuple[torch.Tensor]:
+        means = (self.readers @ tokens.transpose(1, 2)).softmax(dim=-1) @ tokens
+        heads = (means.transpose(0, 1) @ self.values).transpose(0, 1)
+        return (torch.nn.functional.linear(heads.flatten(1), self.out, self.bias)[:, None],)
+
+
+class VisionTower(torch.nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.tower = _load(SiglipVisionModel, folder)
+        head = self.tower.head
+        head.attention = _ProbeAttention(head.attention, head.probe)
+        # Three pooled vectors are too few to calibrate on, and one row costs little.
+        head.mlp.fc2 = _FloatLinear(head.mlp.fc2)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.tower(pixel_values=pixels).pooler_output
+
+
 class _FloatLinear(torch.nn.Module):
     """A linear layer that the integer conversion leaves alone."""
 
@@ -26,25 +59,12 @@ class _FloatLinear(torch.nn.Module):
         return torch.nn.functional.linear(x, self.weight, self.bias)
 
 
-class VisionTower(torch.nn.Module):
-    def __init__(self, folder: Path) -> None:
-        super().__init__()
-        self.tower = _load(SiglipVisionModel, folder)
-        # In the last third, a few tokens grow huge inside the MLP. Rounding there drops the cosine to 0.9.
-        layers = self.tower.encoder.layers
-        for layer in [*layers[len(layers) * 2 // 3 :], self.tower.head]:
-            layer.mlp.fc2 = _FloatLinear(layer.mlp.fc2)
-
-    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.tower(pixel_values=pixels).pooler_output
-
-
 class TextTower:
     """Left uncompiled: it embeds a few prompts once, which takes less time than a conversion would."""
 
     def __init__(self, folder: Path, runtime: Runtime) -> None:
         with quiet():
-            self._tokenizer = AutoTokenizer.from_pretrained(folder)
+            self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         self._tower = _load(SiglipTextModel, folder)
         self._device, _ = place(self._tower, replace(runtime, precision="exact"))
 

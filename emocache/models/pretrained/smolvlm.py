@@ -11,21 +11,53 @@ from tokenizers import Tokenizer
 
 from emocache.models.pretrained import calibration, pixels, weights
 from emocache.models.pretrained.records import Model
-from emocache.models.pretrained.runtime import Runtime, compile_decoder, compile_module
-from emocache.models.pretrained.sentences import SentenceSearch
+from emocache.models.pretrained.runtime import Network, Runtime, batch_size, compile_batched, compile_module
+from emocache.models.pretrained.sentences import BEAMS, SentenceSearch
 
 PROMPT = "Write a short caption."
 FIRST_WORD = "A"
 _BEFORE_IMAGE = "<|im_start|>User:<fake_token_around_image><global-img>"
 _AFTER_IMAGE = f"<fake_token_around_image>{PROMPT}<end_of_utterance>\nAssistant: {FIRST_WORD}"
+_CALIBRATION_ANSWERS = (
+    " smiling woman in a dark uniform and a white hat poses in front of two flags.",
+    " young astronaut in an orange suit is holding her helmet next to a model of a rocket.",
+    " man wearing a long black coat looks through a camera on a tripod, outside on the grass.",
+)
+
+
+class _Answers:
+    """The decoder at work on some photos. Each has room for `BEAMS` new tokens at every step, used or not,
+    so its shapes, and with them its rounding, are the same in any batch."""
+
+    def __init__(self, decoder: Network, inputs: list[np.ndarray]) -> None:
+        self._decoder = decoder
+        images, _, visible, *_ = inputs
+        logits, *self._cache = decoder(*inputs)
+        self.first_logits = logits[:, -1]
+        self._no_images = images[:, :0]
+        # For each live beam: its photo's row in the cache, and which of the tokens there it sees.
+        self._photos, self._visible = np.arange(len(images)), visible[:, -1]
+
+    def advance(self, rows: list[int], tokens: list[int]) -> np.ndarray:
+        kept, photos = np.unique(self._photos[rows], return_inverse=True)
+        if len(kept) < len(self._cache[0]):
+            self._cache = [entry[kept] for entry in self._cache]
+        slots = np.tril(photos == photos[:, None], -1).sum(axis=1)
+        placed = np.zeros((len(kept), BEAMS), np.int64)
+        placed[photos, slots] = tokens
+        visible = np.zeros((len(kept), BEAMS, self._visible.shape[1] + BEAMS), np.float32)
+        visible[photos, slots, :-BEAMS] = self._visible[rows]
+        visible[..., -BEAMS:] = np.eye(BEAMS)
+        logits, *self._cache = self._decoder(self._no_images[: len(kept)], placed, visible, *self._cache)
+        self._photos, self._visible = photos, visible[photos, slots]
+        return logits[photos, slots]
 
 
 class SmolVlm:
-    batch_size = 16
-
     def __init__(self, model: Model, runtime: Runtime) -> None:
         assert model.preprocessing
         self._how = model.preprocessing
+        self.batch_size = batch_size(runtime, on_cpu=16)
         folder = weights.fetch(model)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         # The byte-level vocabulary writes a space as Ġ.
@@ -43,20 +75,24 @@ class SmolVlm:
         )
 
         config = json.loads((folder / "config.json").read_bytes())["text_config"]
-        self._width, heads, head_width = (
-            config["hidden_size"],
-            config["num_key_value_heads"],
-            config["head_dim"],
-        )
+        width, heads, head_width = config["hidden_size"], config["num_key_value_heads"], config["head_dim"]
         entries = 2 * config["num_hidden_layers"]
-        example = [np.zeros((2, 3, self._width), np.float32), np.zeros((2, 2), np.int64)]
-        example += [np.zeros((2, heads, 4, head_width), np.float32)] * entries
-        shapes = [(-1, -1, self._width), (-1, -1), *[(-1, heads, -1, head_width)] * entries]
-        self._decoder = compile_decoder(
-            model, "decoder", lambda: _modules().Decoder(model), example, shapes, runtime
+        self._empty = [np.zeros((1, heads, 0, head_width), np.float32)] * entries
+        example = [np.zeros((2, 3, width), np.float32), np.zeros((2, 2), np.int64)]
+        example += [
+            np.ones((2, 5, 9), np.float32),
+            *[np.zeros((2, heads, 4, head_width), np.float32)] * entries,
+        ]
+        shapes = [(-1, -1, width), (-1, -1), (-1, -1, -1), *[(-1, heads, -1, head_width)] * entries]
+        self._decoder = compile_batched(
+            model,
+            f"decoder-{side}",
+            lambda: _modules().Decoder(model, self._encode(_BEFORE_IMAGE)),
+            example,
+            shapes,
+            runtime,
+            sample=self._sample,
         )
-        empty = [np.zeros((1, heads, 0, head_width), np.float32)] * entries
-        _, self._opening = self._read(empty, [0], np.array([self._encode(_BEFORE_IMAGE)]))
 
     def caption(self, photos: Sequence[Image.Image]) -> list[str]:
         """One short sentence for each RGB photo."""
@@ -67,29 +103,19 @@ class SmolVlm:
         return captions
 
     def _describe(self, images: np.ndarray) -> list[str]:
-        prompts = np.array([self._encode(_AFTER_IMAGE)] * len(images))
-        logits, cache = self._read(self._opening, [0] * len(images), prompts, images)
+        answers = _Answers(self._decoder, self._inputs(images, [self._encode(_AFTER_IMAGE)] * len(images)))
+        sentences = self._search.run(answers.first_logits, answers.advance)
+        return [f"{FIRST_WORD}{self._tokenizer.decode(tokens)}." for tokens in sentences]
 
-        def advance(rows: list[int], tokens: list[int]) -> np.ndarray:
-            nonlocal cache
-            logits, cache = self._read(cache, rows, np.array(tokens)[:, None])
-            return logits
+    def _inputs(self, images: np.ndarray, texts: list[list[int]]) -> list[np.ndarray]:
+        """What the decoder takes to read each photo's image tokens and then its text, in order."""
+        visible = np.tri(images.shape[1] + len(texts[0]), dtype=np.float32)[None]
+        return [images, np.array(texts), *(x.repeat(len(images), axis=0) for x in (visible, *self._empty))]
 
-        return [
-            f"{FIRST_WORD}{self._tokenizer.decode(tokens)}." for tokens in self._search.run(logits, advance)
-        ]
-
-    def _read(
-        self, cache: list[np.ndarray], rows: list[int], tokens: np.ndarray, images: np.ndarray | None = None
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Continue those `rows` of the cache with image tokens, if any, and then with text."""
-        if images is None:
-            images = np.zeros((len(rows), 0, self._width), np.float32)
-        # A lone row would go through other kernels, which round differently, so it runs as a pair.
-        batch = np.arange(max(len(rows), 2)) % len(rows)
-        kept = np.array(rows)[batch]
-        logits, *longer = self._decoder(images[batch], tokens[batch], *(entry[kept] for entry in cache))
-        return logits[: len(rows)], longer
+    def _sample(self) -> list[np.ndarray]:
+        texts = [self._encode(_AFTER_IMAGE + answer) for answer in _CALIBRATION_ANSWERS]
+        (images,) = self._vision(*calibration.sample(self._how))
+        return self._inputs(images, [text[: min(map(len, texts))] for text in texts])
 
     def _encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False).ids
