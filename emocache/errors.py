@@ -6,12 +6,20 @@ import traceback
 
 _FULL = "Free some space and run the same command again: finished work is kept."
 _LOCKED = "Check its permissions, or work on a copy that you may write to."
+_GONE = "Check the path, and that its drive is mounted."
+_MEMORY = "Close other programs or use fewer --workers, and run the same command again."
 _ADVICE = {
     errno.ENOSPC: _FULL,
     errno.EDQUOT: _FULL,
     errno.EFBIG: _FULL,
     errno.EROFS: _LOCKED,
     errno.EACCES: _LOCKED,
+    errno.EPERM: _LOCKED,
+    errno.ENOENT: _GONE,
+    errno.ESTALE: _GONE,
+    errno.EIO: "Check the drive, then run `emocache verify`.",
+    errno.EMFILE: "Raise the limit on open files with `ulimit -n`.",
+    errno.ENOMEM: _MEMORY,
 }
 
 
@@ -46,6 +54,8 @@ def explain(error: BaseException) -> str:
     elif isinstance(error, OSError) and error.strerror:
         advice = _ADVICE.get(error.errno or 0, "")
         message = f"{error.filename or 'A file'}: {error.strerror}. {advice}".strip()
+    elif isinstance(error, MemoryError):
+        message = f"MemoryError: {str(error) or 'out of memory'}. {_MEMORY}"
     else:
         message = f"{type(error).__name__}: {error} (set EMOCACHE_DEBUG=1 for the traceback)"
     if os.environ.get("EMOCACHE_DEBUG"):

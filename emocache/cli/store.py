@@ -1,7 +1,6 @@
 """`emocache status`, `verify` and `gc`."""
 
 from collections import Counter
-from contextlib import nullcontext
 from pathlib import Path
 
 from emocache.cli.options import JsonOption, StoreOption
@@ -63,6 +62,7 @@ def gc(
     *,
     store: StoreOption = DEFAULT_STORE,
     dry_run: bool = False,
+    drop: list[str] | None = None,
     runs: list[Path] | None = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -72,22 +72,23 @@ def gc(
     ----------
     dry_run
         Show what would be freed, and remove nothing.
+    drop
+        Take a stage of your own out of the store, with its tables, settings and shards.
     runs
         A folder of this store's runs that is kept elsewhere.
     """
-    from emocache.store import collect, lock, manifest
+    from emocache.engine.reclaim import reclaim
 
-    manifest.read_manifest(store / manifest.NAME)
-    with nullcontext() if dry_run else lock.writing(store):
-        files = collect.garbage(store, runs or [])
-        if not dry_run:
-            collect.remove(store, files)
+    files, kept = reclaim(store, runs or [], drop or [], dry_run)
     sizes: Counter[str] = Counter()
     for path, count in files.items():
         sizes["/".join(path.relative_to(store).parts[:-1][:3]) or "."] += count
     if as_json:
-        print_json({"removed": not dry_run, "files": len(files), "bytes": sizes.total(), "folders": sizes})
+        totals = {"removed": not dry_run, "files": len(files), "bytes": sizes.total()}
+        print_json(totals | {"folders": sizes, "kept": kept})
         return
     if sizes:
         print_table(["folder", "size"], ([folder, size(count)] for folder, count in sorted(sizes.items())))
     print(f"{'Would free' if dry_run else 'Freed'} {size(sizes.total())} in {len(files):,} files.")
+    for name, reason in kept.items():
+        print(f"The shards of {name} are kept: {reason}.")

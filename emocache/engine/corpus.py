@@ -13,7 +13,7 @@ from emocache.engine.rows import Sources, unknown_column
 from emocache.engine.variants import ID_COLUMNS, Variant
 from emocache.errors import EmocacheError
 from emocache.store.arrays import LOCATION, read_rows
-from emocache.store.files import digest_values, is_sound, write_table
+from emocache.store.files import digest_values, inside, is_sound, write_table
 from emocache.store.shards import DONE, Shard, write_shard
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def find_corpus(root: Path, variant: Variant, sources: Sources, shards: list[Sha
     key = digest_values(variant.fingerprint, variant.given, *contents)
     for shard in shards:
         [row] = shard.rows.to_pylist()
-        if row["_key"] == key and all(is_sound(root / row[name]) for name in variant.tables):
+        if row["_key"] == key and all(is_sound(inside(root, row[name])) for name in variant.tables):
             return Corpus(inputs, key, {name: row[name] for name in variant.tables})
     return Corpus(inputs, key, {})
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from emocache.errors import DamageError, EmocacheError
-from emocache.store.files import REPAIR, digest, write_named
+from emocache.store.files import REPAIR, digest, inside, write_named
 
 Location = dict[str, Any]
 
@@ -77,7 +77,7 @@ def read_rows(root: Path, locations: Mapping[str, Sequence[Any]]) -> np.ndarray:
     raw = np.empty((len(offsets), size), np.uint8)
     for file, indices in by_file.items():
         try:
-            with (root / file).open("rb", buffering=0) as handle:
+            with inside(root, file).open("rb", buffering=0) as handle:
                 for index in indices:
                     row = raw[index].data
                     handle.seek(offsets[index])

@@ -1,65 +1,98 @@
 """Reclaiming space. Only files that the store made, and that no generation in use needs, are removed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from emocache.errors import InputError
-from emocache.store.files import TEMPORARY
+from emocache.errors import DamageError, InputError
+from emocache.store.files import HASH, TEMPORARY, VARIANTS, read_table
 from emocache.store.leases import live_generations
-from emocache.store.manifest import NAME, SNAPSHOTS, Manifest, read_manifest
+from emocache.store.manifest import SNAPSHOTS, Manifest, read_manifest
+from emocache.store.shards import needed_files
 from emocache.store.verify import DAMAGED
 
-_OURS = re.compile(rf"[0-9a-f]{{32}}\.(parquet|h5)({DAMAGED})?|{TEMPORARY}[0-9a-f]{{32}}|variant\.json")
-_VARIANT = "[0-9a-f]" * 16
+_DESCRIPTION = "variant.json"
+_OURS = re.compile(rf"{HASH}\.(parquet|h5)({re.escape(DAMAGED)})?|{re.escape(TEMPORARY)}{HASH}")
 
 
-def _generations(root: Path, runs: list[Path]) -> Iterator[Manifest]:
-    yield read_manifest(root / NAME)
-    yield from live_generations(root)
+@dataclass(frozen=True)
+class Needs:
+    """What the current generation, the runs and the open readers need."""
+
+    tables: set[Path]
+    variants: dict[Path, set[Path]]
+    """Each variant's folder, with the tables that point into its HDF5 files."""
+
+
+def needs(root: Path, current: Manifest, runs: Sequence[Path]) -> Needs:
     for folder in runs:
         if not any(folder.glob("*/generation.json")):
             raise InputError(f"{folder} holds no runs. Give --runs the folder that `train --runs` was given.")
+    # Readers come first: a run that is being trained holds a lease before it has a generation.json.
+    manifests = [current, *live_generations(root)]
     for folder in [root / "runs", *runs]:
-        yield from map(read_manifest, folder.glob("*/generation.json"))
+        manifests += map(read_manifest, folder.glob("*/generation.json"))
+    needed = Needs(set(), {})
+    for manifest in manifests:
+        tables = {name: root / file for name, file in manifest.tables.items()}
+        needed.tables.update(tables.values())
+        for name, stage in manifest.stages.items():
+            variant = stage["variant"]
+            arrays = needed.variants.setdefault(root / "shards" / name / variant["fingerprint"], set())
+            arrays.update(tables[array] for array in variant["arrays"] if array in tables)
+    return needed
 
 
-def garbage(root: Path, runs: list[Path]) -> dict[Path, int]:
-    """Each file that can go, with its size. Commits come first, so that stopping half-way harms nothing."""
-    tables: set[Path] = set()
-    variants: set[Path] = set()
-    for manifest in _generations(root, runs):
-        tables.update(root / file for file in manifest.tables.values())
-        variants.update(
-            root / "shards" / name / stage["variant"]["fingerprint"]
-            for name, stage in manifest.stages.items()
-        )
-    # Until a stage is finished under its new settings, which may be a slip, its old variants stay.
-    counts = {name: stage["summary"]["rows"] for name, stage in read_manifest(root / NAME).stages.items()}
-    finished = {name for name, rows in counts.items() if rows["done"] and not rows["pending"]}
-    candidates = [
-        *root.glob(f"{SNAPSHOTS}/*"),
-        *root.glob(f"{TEMPORARY}*"),
-        *root.glob(f"tables/{TEMPORARY}*"),
-    ]
-    for folder in root.glob(f"shards/*/{_VARIANT}"):
-        whole = folder not in variants and folder.parent.name in finished
-        candidates += (
-            path for path in folder.glob("*") if whole or not path.name.endswith((".parquet", ".h5", ".json"))
-        )
-        # A corpus stage's earlier results are cheap to make again, and large.
-        candidates += folder.glob("tables/*")
-    found = [
-        path for path in candidates if _OURS.fullmatch(path.name) and path not in tables and path.is_file()
-    ]
-    return {path: path.stat().st_size for path in sorted(found, key=lambda path: path.suffix != ".parquet")}
+def own_files(folder: Path) -> list[Path]:
+    """What the store has written into a variant's folder."""
+    paths = [*folder.glob("*"), *folder.glob("tables/*")]
+    return [path for path in paths if _OURS.fullmatch(path.name) or path == folder / _DESCRIPTION]
 
 
-def remove(root: Path, files: dict[Path, int]) -> None:
+def _orphans(root: Path, folder: Path, tables: Collection[Path]) -> set[Path]:
+    """HDF5 files that a kill left with no commit. One whose commit was lost later may still be in a table."""
+    orphans = set(folder.glob(f"{HASH}.h5"))
+    if orphans:
+        orphans -= {root / file for file in needed_files(root, folder.relative_to(root).as_posix())}
+    try:
+        for table in tables if orphans else ():
+            orphans -= {root / file for file in read_table(table)["file"].unique().to_pylist()}
+    except DamageError:
+        return set()
+    return orphans
+
+
+def garbage(root: Path, needed: Needs, spent: Collection[str]) -> dict[Path, int]:
+    """Each file that can go, with its size. Only the stages in `spent` lose finished work.
+
+    Commits come first and descriptions last, so that stopping half-way harms nothing.
+    """
+    patterns = (f"{SNAPSHOTS}/*", f"{TEMPORARY}*", f"tables/{TEMPORARY}*")
+    found = {path for pattern in patterns for path in root.glob(pattern) if _OURS.fullmatch(path.name)}
+    for folder in root.glob(VARIANTS):
+        files, is_spent = own_files(folder), folder.parent.name in spent
+        if is_spent and folder not in needed.variants:
+            found.update(files)
+            continue
+        found.update(path for path in files if path.suffix not in (".parquet", ".h5", ".json"))
+        found.update(_orphans(root, folder, needed.variants.get(folder, ())))
+        if is_spent:  # a corpus stage's results on earlier inputs
+            found.update(path for path in files if path.parent != folder)
+    sizes = {}
+    order = {".parquet": 0, ".json": 2}
+    for path in sorted(found - needed.tables, key=lambda path: (order.get(path.suffix, 1), path)):
+        with suppress(FileNotFoundError):  # a dry run takes no lock
+            if not path.is_dir():
+                sizes[path] = path.lstat().st_size
+    return sizes
+
+
+def remove(root: Path, files: Collection[Path]) -> None:
     for path in files:
         path.unlink(missing_ok=True)
-    for pattern in (f"shards/*/{_VARIANT}/tables", f"shards/*/{_VARIANT}"):
-        for folder in root.glob(pattern):
+    for variant in list(root.glob(VARIANTS)):
+        for folder in (variant / "tables", variant, variant.parent):
             with suppress(OSError):
                 folder.rmdir()

@@ -1,7 +1,10 @@
 """Durable writes, and immutable files that are named by the hash of their bytes."""
 
 import os
+import re
 import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +16,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 TEMPORARY = ".tmp-"
+HASH, FINGERPRINT = "[0-9a-f]" * 32, "[0-9a-f]" * 16
+"""Each is both a glob pattern and a regular expression."""
+VARIANTS = f"shards/*/{FINGERPRINT}"
+NAMED_FILE = re.compile(rf"(\w+/)+{HASH}\.(parquet|h5)")
 REPAIR = "Run `emocache verify`, then `emocache preprocess` to rebuild it."
 
 
@@ -25,30 +32,60 @@ def digest_values(*values: object) -> str:
     return digest(ascii(values).encode())
 
 
-def write_atomic(path: Path, data: bytes) -> None:
-    """Readers see the old file or the new one, and after a power cut so does the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(TEMPORARY + uuid.uuid4().hex)
+def inside(root: Path, file: str) -> Path:
+    """The path of a file that a table names. Somebody else may have written that table."""
+    if not NAMED_FILE.fullmatch(str(file)):
+        raise DamageError(f"A table of {root} names {file!r}, which is no file of a store. Get a new copy.")
+    return root / file
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
     try:
-        with temporary.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
+        yield
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def write_together(files: Iterable[tuple[Path, bytes]], remove: Iterable[Path] = ()) -> None:
+    """Nothing is removed or replaced until all new bytes are on the disk, so a full one changes nothing."""
+    temporary: dict[Path, Path] = {}
+    try:
+        for path, data in files:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            temporary[path] = path.with_name(TEMPORARY + uuid.uuid4().hex)
+            with _blaming(path), temporary[path].open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        for path in remove:
+            path.unlink(missing_ok=True)
+        for path, written in temporary.items():
+            with _blaming(path):
+                written.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
+        for written in temporary.values():
+            with suppress(OSError):
+                written.unlink()
+    for parent in {path.parent for path in temporary} if os.name == "posix" else ():
+        folder = os.open(parent, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
 
 
+def write_atomic(path: Path, data: bytes) -> None:
+    """Readers see the old file or the new one, and after a power cut so does the disk."""
+    write_together([(path, data)])
+
+
+def holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == data
+
+
 def write_changed(path: Path, data: bytes) -> None:
-    if not (path.is_file() and path.read_bytes() == data):
+    if not holds(path, data):
         write_atomic(path, data)
 
 

@@ -4,11 +4,13 @@ import os
 import uuid
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from emocache.errors import EmocacheError
+from emocache.store.files import HASH
 from emocache.store.manifest import Manifest, read_manifest
 
 FOLDER = ".readers"
@@ -17,33 +19,31 @@ FOLDER = ".readers"
 def _end(lock: FileLock, path: Path, owner: int) -> None:
     if os.getpid() == owner:  # and not a forked loader
         lock.release()
-        path.unlink(missing_ok=True)
-        Path(lock.lock_file).unlink(missing_ok=True)
+        with suppress(OSError):
+            path.unlink(missing_ok=True)
+            Path(lock.lock_file).unlink()
 
 
 def hold(root: Path, manifest: Manifest, reader: object) -> None:
     """Keep `gc` from this generation for as long as `reader` lives. A read-only store gives no lease."""
     path = root / FOLDER / f"{uuid.uuid4().hex}.json"
     lock = FileLock(path.with_suffix(".lock"), thread_local=False)
-    try:
-        path.parent.mkdir(exist_ok=True)
-        lock.acquire()
-        weakref.finalize(reader, _end, lock, path, os.getpid())
-        path.write_bytes(manifest.to_json())
-    except OSError:
-        pass
+    with suppress(OSError):
+        if not path.parent.is_symlink():
+            path.parent.mkdir(exist_ok=True)
+            lock.acquire()
+            weakref.finalize(reader, _end, lock, path, os.getpid())
+            path.write_bytes(manifest.to_json())
 
 
 def live_generations(root: Path) -> Iterator[Manifest]:
     """Also clears the leases of readers that have died."""
-    for path in (root / FOLDER).glob("*.json"):
+    for path in () if (root / FOLDER).is_symlink() else (root / FOLDER).glob(f"{HASH}.json"):
         lock = FileLock(path.with_suffix(".lock"))
         try:
             lock.acquire(blocking=False)
-        except Timeout:
-            try:
+        except OSError:  # held, or another user's to judge
+            with suppress(EmocacheError):  # just ended, or just begun on the current generation
                 yield read_manifest(path)
-            except EmocacheError:
-                continue  # just ended, or just begun on the current generation
         else:
             _end(lock, path, os.getpid())

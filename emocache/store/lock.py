@@ -9,33 +9,62 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from emocache.errors import EmocacheError, InputError
-from emocache.store.files import TEMPORARY
-from emocache.store.manifest import NAME
+from emocache.store.files import TEMPORARY, VARIANTS
+from emocache.store.manifest import NAME, SNAPSHOTS, has_snapshots, read_manifest
 
 _LOCK, _HOLDER = ".emocache-lock", ".emocache-holder"
+_HARMLESS = (".DS_Store", "lost+found", TEMPORARY)
+_FOLDERS = ("tables", SNAPSHOTS, "shards", "shards/*", VARIANTS, f"{VARIANTS}/tables")
+
+
+def linked_folder(root: Path) -> Path | None:
+    """A folder of the store that is a symbolic link, through which other files could be changed."""
+    folders = (path for pattern in _FOLDERS for path in root.glob(pattern))
+    return next((path for path in folders if path.is_symlink() and path.is_dir()), None)
+
+
+def check_folder(root: Path) -> None:
+    """Raise unless `root` is new, empty, or a store that this release may write."""
+    if not root.exists():
+        return
+    if not root.is_dir():
+        raise InputError(f"{root} is a file. Give --store a folder.")
+    entries = {path.name for path in root.iterdir() if not path.name.startswith(_HARMLESS)}
+    if NAME in entries:
+        read_manifest(root / NAME)
+    elif entries and _LOCK not in entries and not has_snapshots(root):
+        raise InputError(f"{root} holds other files and is not an emocache store. Give --store a new folder.")
+    if link := linked_folder(root):
+        raise InputError(
+            f"{link} is a symbolic link, and a store is written only within its own folder. Put the folder "
+            "itself there. To use another disk, move the whole store."
+        )
 
 
 @contextmanager
 def writing(root: Path) -> Iterator[None]:
     """Hold the store at `root`, making its folder if need be. A store that stays empty is removed again."""
-    if root.exists() and not root.is_dir():
-        raise InputError(f"{root} is a file. Give --store a folder.")
+    check_folder(root)
     is_new = not root.exists()
-    entries = set() if is_new else {path.name for path in root.iterdir()} - {".DS_Store"}
-    if entries and not entries & {NAME, _LOCK}:
-        raise InputError(f"{root} holds other files and is not an emocache store. Give --store a new folder.")
     root.mkdir(parents=True, exist_ok=True)
     lock = FileLock(root / _LOCK, thread_local=False)
     try:
         lock.acquire(timeout=2)
     except Timeout:
-        holder = (root / _HOLDER).read_text() if (root / _HOLDER).exists() else "another process"
-        raise EmocacheError(f"{root} is being written by {holder}. Try again when that has ended.") from None
+        holder = ""
+        with suppress(OSError):
+            holder = (root / _HOLDER).read_text()
+        raise EmocacheError(
+            f"{root} is being written by {holder or 'another process'}. Try again when that has ended."
+        ) from None
     try:
-        (root / _HOLDER).write_text(f"process {os.getpid()} on {socket.gethostname()}")
+        with suppress(OSError):  # `gc` must work on a full disk
+            (root / _HOLDER).unlink(missing_ok=True)  # and not write through a link
+            (root / _HOLDER).write_text(f"process {os.getpid()} on {socket.gethostname()}")
         yield
     finally:
-        (root / _HOLDER).unlink(missing_ok=True)
+        with suppress(OSError):
+            (root / _HOLDER).unlink()
         unused = all(path.name.startswith((_LOCK, TEMPORARY)) for path in root.iterdir())
         if unused:
             (root / _LOCK).unlink(missing_ok=True)

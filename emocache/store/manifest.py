@@ -1,12 +1,14 @@
 """`store.json`: what the store remembers, and which files make up its current generation of tables."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from emocache.errors import DamageError, InputError
-from emocache.store.files import digest, read_named, write_changed
+from emocache.store.files import FINGERPRINT, HASH, NAMED_FILE, digest, holds, read_named, write_together
 
 FORMAT = 1
 NAME = "store.json"
@@ -31,6 +33,41 @@ class Manifest:
         return json.dumps(asdict(self), indent=1).encode()
 
 
+def has_snapshots(root: Path) -> bool:
+    """What tells a store whose manifest is lost from any other folder."""
+    return any(root.glob(f"{SNAPSHOTS}/{HASH}.parquet"))
+
+
+def _check_names(manifest: Manifest) -> None:
+    """These names become paths, and somebody else may have written them."""
+
+    def require(pattern: str | re.Pattern[str], *names: str) -> None:
+        for name in names:
+            if not re.fullmatch(pattern, name):
+                raise ValueError(f"{name!r} is no name within a store")
+
+    for stage in manifest.stages.values():
+        require(r"\w+", stage["variant"]["name"], *stage["variant"]["tables"])
+        require(FINGERPRINT, stage["variant"]["fingerprint"])
+    require(r"\w+", *manifest.stages)
+    for tables in (manifest.tables, *(own["summary"].get("files", {}) for own in manifest.stages.values())):
+        require(r"\w+", *tables.keys())
+        require(NAMED_FILE, *tables.values())
+
+
+def _unreadable(path: Path, error: Exception) -> Exception:
+    if path.name != NAME:
+        return DamageError(f"{path} cannot be read ({error}). Remove that run, or train it with --overwrite.")
+    if not has_snapshots(path.parent):
+        return InputError(
+            f"{path.parent} is not an emocache store: its {NAME} is another program's. Name another --store."
+        )
+    return DamageError(
+        f"{path} cannot be read ({error}). Delete it and run `emocache preprocess DATA` with the same "
+        "settings: the shards are kept."
+    )
+
+
 def read_manifest(path: Path) -> Manifest:
     """Read a `store.json`, or a copy of one that a run keeps."""
     try:
@@ -40,30 +77,39 @@ def read_manifest(path: Path) -> Manifest:
                 f"{path.parent} has store format {fields['format']}, and this emocache reads up to format "
                 f"{FORMAT}. Upgrade emocache."
             )
-        return Manifest(**fields)
+        manifest = Manifest(**fields)
+        _check_names(manifest)
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(
             f"{path.parent} is not an emocache store. Make one with `emocache preprocess DATA`, "
             "or name another with --store."
         ) from None
-    except (ValueError, KeyError, TypeError) as error:
-        raise DamageError(
-            f"{path} cannot be read ({error}). Delete it and run `emocache preprocess DATA` with the same "
-            "settings: the shards are kept."
-        ) from None
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise _unreadable(path, error) from None
+    return manifest
+
+
+def copies(root: Path, manifest: Manifest) -> dict[Path, Path]:
+    """Each plain copy in `tables/`, and the file that it repeats."""
+    return {
+        root / "tables" / f"{name}.parquet": root / file
+        for name, file in manifest.tables.items()
+        if not name.startswith("_")
+    }
 
 
 def publish(root: Path, manifest: Manifest) -> None:
-    """Make `manifest` the current generation, then bring the plain copies in `tables/` in line with it."""
-    copies = {f"{name}.parquet": file for name, file in manifest.tables.items() if not name.startswith("_")}
+    """Make `manifest` the current generation, and bring the plain copies in `tables/` in line with it."""
+    current = copies(root, manifest)
     if (root / NAME).exists():
-        for name in read_manifest(root / NAME).tables.keys() - manifest.tables.keys():
-            (root / "tables" / f"{Path(name).name}.parquet").unlink(missing_ok=True)
+        outdated = list(copies(root, read_manifest(root / NAME)).keys() - current.keys())
     else:
         # The list of copies is lost with the manifest. Ours are those that the store also holds by hash.
-        for path in root.glob("tables/*.parquet"):
-            if path.name not in copies and any(root.rglob(f"{digest(path.read_bytes())}.parquet")):
-                path.unlink()
-    write_changed(root / NAME, manifest.to_json())
-    for name, file in copies.items():
-        write_changed(root / "tables" / name, read_named(root / file))
+        outdated = [
+            path
+            for path in root.glob("tables/*.parquet")
+            if path not in current and any(root.rglob(f"{digest(path.read_bytes())}.parquet"))
+        ]
+    tables = ((copy, read_named(file)) for copy, file in current.items())
+    files = chain([(root / NAME, manifest.to_json())], tables)
+    write_together((file for file in files if not holds(*file)), remove=outdated)

@@ -3,12 +3,14 @@
 import json
 import os
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emocache.errors import DamageError
-from emocache.store.files import read_table, write_table
+from emocache.store.files import NAMED_FILE, read_table, write_table
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -47,25 +49,33 @@ def list_files(root: Path, folder: str) -> dict[str, int]:
         if (root / parent).is_dir():
             with os.scandir(root / parent) as entries:
                 for entry in entries:
-                    if entry.name.endswith((".parquet", ".h5")) and not entry.name.startswith("."):
-                        sizes[f"{parent}/{entry.name}"] = entry.stat().st_size
+                    if NAMED_FILE.fullmatch(f"{parent}/{entry.name}"):
+                        with suppress(FileNotFoundError):  # `gc` or `verify` has just taken it
+                            sizes[f"{parent}/{entry.name}"] = entry.stat().st_size
     return dict(sorted(sizes.items()))
 
 
-def read_shards(root: Path, folder: str) -> list[Shard]:
-    """A variant's whole shards, oldest first. Damaged ones are left out, so their rows are pending again."""
-    sizes = list_files(root, folder)
-    shards = []
-    for file in sizes:
+def _commits(root: Path, folder: str, files: Iterable[str]) -> Iterator[Shard]:
+    for file in files:
         if file.endswith(".parquet") and file.rpartition("/")[0] == folder:
             try:
                 rows = read_table(root / file)
             except DamageError:
                 continue
             facts = Facts(**json.loads(rows.schema.metadata[b"emocache"]))
-            if all(sizes.get(needed) == size for needed, size in facts.files.items()):
-                shards.append(Shard(rows.replace_schema_metadata(), facts))
+            yield Shard(rows.replace_schema_metadata(), facts)
+
+
+def read_shards(root: Path, folder: str) -> list[Shard]:
+    """A variant's whole shards, oldest first. Damaged ones are left out, so their rows are pending again."""
+    sizes = list_files(root, folder)
+    shards = [own for own in _commits(root, folder, sizes) if own.facts.files.items() <= sizes.items()]
     return sorted(shards, key=lambda shard: shard.facts.written)
+
+
+def needed_files(root: Path, folder: str) -> set[str]:
+    """All that a variant's sound commits name, present or not."""
+    return {file for shard in _commits(root, folder, list_files(root, folder)) for file in shard.facts.files}
 
 
 def merge(shards: list[Shard]) -> "pa.Table":

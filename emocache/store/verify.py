@@ -2,13 +2,41 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from emocache.store.files import is_sound, read_table
-from emocache.store.manifest import NAME, read_manifest
+from emocache.store.files import HASH, VARIANTS, holds, inside, is_sound, read_table
+from emocache.store.lock import linked_folder
+from emocache.store.manifest import NAME, SNAPSHOTS, copies, read_manifest
+from emocache.store.shards import needed_files
 
 DAMAGED = ".damaged"
-HASH = "[0-9a-f]" * 32
+_CORRUPT = "fails its checksum"
+_FILES = [
+    f"{SNAPSHOTS}/{HASH}.parquet",
+    *(f"{VARIANTS}/{file}" for file in (f"{HASH}.parquet", f"{HASH}.h5", f"tables/{HASH}.parquet")),
+]
+
+
+def _problem(path: Path) -> str | None:
+    try:
+        # A file that `gc` has just taken is no damage.
+        return None if is_sound(path) or not path.exists() else _CORRUPT
+    except OSError as error:
+        return f"cannot be read: {error.strerror}"
+
+
+def _missing(root: Path, tables: dict[str, str], present: set[str], bad: set[str]) -> set[str]:
+    missing = set(tables.values()) - present
+    committed = cache(lambda folder: needed_files(root, folder))
+    for name, table in tables.items():
+        if name.startswith("_") and name.endswith("_shards") and table in present - bad:
+            for file in set(read_table(root / table)["file"].to_pylist()) - present:
+                # `gc` may have taken a corpus stage's earlier tables, and HDF5 files that no commit names.
+                folder = inside(root, file).parent.relative_to(root).as_posix()
+                if "/tables/" not in file and (file.endswith(".parquet") or file in committed(folder)):
+                    missing.add(file)
+    return missing
 
 
 def verify(root: Path) -> tuple[int, dict[str, str]]:
@@ -16,28 +44,17 @@ def verify(root: Path) -> tuple[int, dict[str, str]]:
 
     A damaged file is renamed, so that the next run finds its rows pending.
     """
-    tables = read_manifest(root / NAME).tables
-    patterns = (f"snapshots/{HASH}.parquet", f"shards/**/{HASH}.parquet", f"shards/**/{HASH}.h5")
-    present = {path.relative_to(root).as_posix() for pattern in patterns for path in root.glob(pattern)}
+    manifest = read_manifest(root / NAME)
+    present = {path.relative_to(root).as_posix() for pattern in _FILES for path in root.glob(pattern)}
     with ThreadPoolExecutor(4) as pool:
-        sound = dict(zip(present, pool.map(lambda file: is_sound(root / file), present), strict=True))
-    expected = set(tables.values())
-    for name, file in tables.items():
-        if name.startswith("_") and name.endswith("_shards") and sound.get(file):
-            # `gc` may have taken a corpus stage's earlier tables.
-            expected.update(
-                own for own in read_table(root / file)["file"].to_pylist() if "/tables/" not in own
-            )
-
-    problems = dict.fromkeys(expected - present, "is missing")
-    for file in present:
-        if not sound[file]:
-            problems[file] = "fails its checksum"
+        found = zip(present, pool.map(lambda file: _problem(root / file), present), strict=True)
+        problems = {file: problem for file, problem in found if problem}
+    problems |= dict.fromkeys(_missing(root, manifest.tables, present, set(problems)), "is missing")
+    for copy, table in copies(root, manifest).items():
+        if table.relative_to(root).as_posix() not in problems and not holds(copy, table.read_bytes()):
+            problems[f"tables/{copy.name}"] = "is not the published table"
+    if not linked_folder(root):
+        for file in (file for file, problem in problems.items() if problem == _CORRUPT):
             with suppress(OSError):  # a read-only store can still be checked
                 (root / file).replace(root / f"{file}{DAMAGED}")
-    for name, file in tables.items():
-        copy = root / "tables" / f"{name}.parquet"
-        is_copied = not name.startswith("_") and sound.get(file)
-        if is_copied and not (copy.is_file() and copy.read_bytes() == (root / file).read_bytes()):
-            problems[f"tables/{copy.name}"] = "is not the published table"
     return len(present), dict(sorted(problems.items()))
