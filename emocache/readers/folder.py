@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from emocache.errors import InputError
 from emocache.readers import paths, sheets, splits
 from emocache.readers.listing import Listing, assemble
 
@@ -15,7 +16,15 @@ _SPLIT = re.compile(f"(?:fer2013)?({'|'.join(splits.NAMES)}|publictest|privatete
 
 
 def find_photos(top: Path) -> list[str]:
-    return [name for name in paths.files(top) if name.lower().endswith(SUFFIXES)]
+    names = [name for name in paths.files(top) if name.lower().endswith(SUFFIXES)]
+    try:
+        "".join(names).encode()
+    except UnicodeEncodeError as error:
+        name = next(name for name in names if error.object[error.start] in name)
+        raise InputError(
+            f"{top}: the name {name!a} is not UTF-8, so no table can hold it. Rename it."
+        ) from None
+    return names
 
 
 def list_photos(root: Path, image_ids: Sequence[str]) -> Listing:

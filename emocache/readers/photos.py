@@ -15,6 +15,8 @@ from emocache.errors import RowError
 MAX_PIXELS = 250_000_000
 # Pillow's own limit would refuse the photos of a 200-megapixel phone.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Threads that leave `catch_warnings` put back each other's filters, so this one must be there from the start.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 _TURNS = {
