@@ -27,7 +27,7 @@ def file_stamp(path: str | Path) -> str | None:
 
 def hash_file(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def pin_file(path: Path, pins: Pins) -> str | None:

@@ -4,6 +4,8 @@ The picture is cut into overlapping tiles. Their Fourier transforms are real mat
 tiles and channels at once, which at this size beats an FFT and its transposes.
 """
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -34,7 +36,7 @@ class SpectralConv(nn.Module):
         super().__init__()
         self.margin, self.side = conv.kernel_size[0] // 2, _TILES[conv.kernel_size[0]]
         self.step = self.side - 2 * self.margin
-        self.bias = conv.bias
+        self.bias = cast(Tensor, conv.bias)
         # A real picture needs only half of the vertical frequencies.
         half, identity = self.side // 2 + 1, torch.eye(self.side)
         forth, back = torch.fft.fft(identity), torch.fft.ifft(identity)[: self.step]
