@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from emocache.errors import InputError
+from emocache.spreadsheet import to_csv
 
 
 def check_file(path: Path) -> None:
@@ -19,6 +20,4 @@ def save(people: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() == ".parquet":
         people.to_parquet(path, index=False)
     else:
-        # A spreadsheet would run such a cell as a formula.
-        cells = people.assign(labels=people["labels"].map(";".join)).replace(r"^([=+@-])", r"'\1", regex=True)
-        cells.to_csv(path, index=False)
+        path.write_bytes(to_csv(people.assign(labels=people["labels"].map(";".join))))

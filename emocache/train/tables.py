@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from emocache.spreadsheet import to_csv
+
 Result = dict[str, Any]
 SCORES = {
     "map": "mAP",
@@ -77,7 +79,7 @@ def as_csv(result: Result) -> str:
         line |= {key: row.get(key) for key in (*_COSTS, "device")}
         line |= {f"published_{key}": value for key, value in row["published"].items()}
         lines.append(line | {"comparable": result["comparable"], "runs": " ".join(row.get("runs", ()))})
-    return pd.DataFrame(lines).convert_dtypes().to_csv(index=False)
+    return to_csv(pd.DataFrame(lines).convert_dtypes()).decode()
 
 
 def _escaped(text: str) -> str:
