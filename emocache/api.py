@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from emocache.engine.variants import makers, remembered, with_upstream
+from emocache.engine.withheld import rebuild, withheld_tables
 from emocache.errors import InputError
 from emocache.store.arrays import LOCATION, read_rows
 from emocache.store.files import read_table
-from emocache.store.leases import hold
-from emocache.store.manifest import NAME, Manifest, read_manifest
+from emocache.store.leases import hold, hold_current
+from emocache.store.manifest import Manifest
 
 if TYPE_CHECKING:
     import dgl
@@ -27,18 +28,21 @@ class Store:
 
     def __init__(self, root: str | Path, manifest: Manifest | None = None) -> None:
         self.root = Path(root).expanduser().absolute()
-        self.manifest = manifest or read_manifest(self.root / NAME)
-        hold(self.root, self.manifest, self)
+        if manifest:
+            hold(self.root, manifest, self)
+        self.manifest = manifest or hold_current(self.root, self)
         self._variants = remembered(self.manifest)
         self._makers = makers(self._variants.values())
         self._tables: dict[str, pa.Table] = {}
+        self.withheld = withheld_tables(self.manifest)
+        """The tables that a shared store has no file of, and rebuilds when they are read."""
 
     def __repr__(self) -> str:
         return f"<emocache store {self.root}: {', '.join(self.tables)}>"
 
     @property
     def tables(self) -> list[str]:
-        return [name for name in self.manifest.tables if not name.startswith("_")]
+        return [name for name in (*self.manifest.tables, *self.withheld) if not name.startswith("_")]
 
     @property
     def arrays(self) -> list[str]:
@@ -51,6 +55,8 @@ class Store:
 
     def arrow(self, name: str) -> pa.Table:
         """A table in Arrow form."""
+        if name not in self._tables and name in self.withheld:
+            self._tables |= rebuild(name, self.manifest, self.arrow)
         if name not in self._tables:
             if name in self._makers and name not in self.manifest.tables:
                 stage = self._makers[name].name

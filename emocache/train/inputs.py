@@ -13,7 +13,7 @@ from emocache.train.people import People, Task
 
 def is_pending(store: Store, table: str) -> bool:
     """Whether the stage behind `table` has rows still to compute."""
-    maker = makers(remembered(store.manifest).values()).get(table)
+    maker = None if table in store.withheld else makers(remembered(store.manifest).values()).get(table)
     return maker is not None and store.manifest.stages[maker.name]["summary"]["rows"][PENDING] > 0
 
 
