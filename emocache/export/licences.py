@@ -1,0 +1,58 @@
+"""The terms that apply to what a shared store holds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from emocache.engine.variants import Variant
+from emocache.models.pretrained.known import MODELS
+
+_DATA = {
+    "EMOTIC": "EMOTIC (Kosti, Alvarez, Recasens and Lapedriza): non-commercial research and education. "
+    "Its authors give access on request, so share this store only with people who have it.",
+    "FER+": "FER+ (Barsoum et al. 2016): MIT. Its faces are FER2013's (Goodfellow et al. 2013), on their own "
+    "terms.",
+    "FER2013": "FER2013 (Goodfellow et al. 2013), on the terms under which you got it.",
+}
+_OTHER_DATA = "The terms of the data's owner. emocache does not know them: ask whoever sent this store."
+_STAGES = {
+    "scene": "Scene names: Places365 (Zhou et al. 2017), MIT. Attributes: SUN (Patterson and Hays 2012).",
+    "face_box": "Found with OpenCV's Haar cascades, under the Intel License Agreement that they ship with.",
+    "words": "Lemmas and stop words from spaCy, MIT.",
+    "word_vectors": "Its list of words has names of concepts from SenticNet 6 (Cambria et al.), found with "
+    "WordNet 3.0 (© 2006 Princeton University, WordNet licence). It has none of their values or links.",
+}
+
+
+def _model_terms(name: str) -> str:
+    if name not in MODELS:
+        return f"Made with {name}, which emocache does not list. That model's own licence applies."
+    return f"Made with {name} ({MODELS[name].source}): {MODELS[name].licence}."
+
+
+def licences(form: str, kept: Sequence[Variant], withheld: Sequence[str]) -> str:
+    """Markdown. `form` is the form in which DATA was read."""
+    stages = defaultdict(list)
+    for variant in kept:
+        if variant.model:
+            stages[_model_terms(variant.model)].append(variant.name)
+        elif variant.is_own or variant.given or variant.group == "arrays":
+            stages["From the sender's own code or file, on the sender's terms."].append(variant.name)
+        if variant.name in _STAGES:
+            stages[_STAGES[variant.name]].append(variant.name)
+    data = next((terms for name, terms in _DATA.items() if form.startswith(name)), _OTHER_DATA)
+    lines = [
+        "# Licences",
+        "",
+        f"This store was exported by emocache, from {form}. It holds annotations, file names and what models",
+        "made of the photos, which is still information about the people in them. emocache's own MIT licence",
+        "grants nothing over any of it.",
+        "",
+        "| Part | Terms |",
+        "|---|---|",
+        f"| Annotations, and all that was computed from the photos | {data} |",
+        *(f"| {', '.join(names)} | {terms} |" for terms, names in stages.items()),
+        "",
+        "It holds no photos, no crops and no SenticNet table, which has no licence to redistribute.",
+        *([f"The stages left out are: {', '.join(withheld)}."] if withheld else []),
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,57 @@
+"""Where an export goes. It is written under a hidden name, and takes its own only once it is whole."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from emocache.api import Store
+from emocache.errors import InputError
+
+
+@dataclass(frozen=True)
+class Exported:
+    counts: dict[str, int]
+    notes: list[str] = field(default_factory=list)
+
+
+def _check(out: Path, overwrite: bool, parts: Sequence[str]) -> None:
+    if not out.exists():
+        return
+    if out.is_dir() != bool(parts):
+        kind = "folder" if parts else "file"
+        raise InputError(f"{out} exists, and is not a {kind}. Name a new {kind} for this format.")
+    if parts:
+        names = {path.name for path in out.iterdir()}
+        if Path.cwd().is_relative_to(out):
+            raise InputError(f"{out} is the folder that you are in. Name a new folder.")
+        if not names:
+            return
+        if {name for name in names if not name.startswith((".readers", ".emocache"))} != set(parts):
+            raise InputError(f"{out} holds other files than an export of this format. Name a new folder.")
+    if not overwrite:
+        raise InputError(f"{out} exists. Choose another name, or add --overwrite.")
+
+
+@contextmanager
+def staged(store: Store, out: str | Path, overwrite: bool, parts: Sequence[str] = ()) -> Iterator[Path]:
+    """Yields the path to write. With `parts` it is a folder, and replaces only one that holds just those."""
+    out = Path(out).expanduser().resolve()
+    if out.is_relative_to(store.root.resolve()):
+        raise InputError(f"{out} is in the store. Export to a place outside it.")
+    _check(out, overwrite, parts)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".emocache-export-", dir=out.parent) as scratch:
+        new = Path(scratch) / "new"
+        if parts:
+            new.mkdir()
+        yield new
+        for path in filter(Path.is_file, new.iterdir() if parts else [new]):
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+        _check(out, overwrite, parts)
+        if out.is_dir():
+            out.rename(new.with_name("old"))
+        new.replace(out)
