@@ -3,7 +3,8 @@
 Everything here counts the people that it is given, so give it the training people only.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -35,15 +36,20 @@ def divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom != 0)
 
 
+def numbered(lists: Collection[Sequence[str]], names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """For each name in each of `lists`: the number of its list, and its place in `names`."""
+    places = {name: place for place, name in enumerate(names)}
+    owners = np.arange(len(lists)).repeat(np.fromiter(map(len, lists), np.int64, len(lists)))
+    return owners, np.fromiter(map(places.__getitem__, chain.from_iterable(lists)), np.int64, len(owners))
+
+
 def label_matrix(labels: Sequence[str], label_lists: Sequence[Sequence[str] | None]) -> np.ndarray:
     """People by labels, 0 or 1."""
-    columns = {label: column for column, label in enumerate(labels)}
     targets = np.zeros((len(label_lists), len(labels)), np.int64)
-    for row, names in enumerate(label_lists):
-        for name in () if names is None else names:
-            if name not in columns:
-                raise InputError(f"A person has the label {name!r}. Add it to the labels {list(labels)}.")
-            targets[row, columns[name]] = 1
+    try:
+        targets[numbered([() if names is None else names for names in label_lists], labels)] = 1
+    except KeyError as error:
+        raise InputError(f"A person has the label {error}. Add it to the labels {list(labels)}.") from None
     return targets
 
 
@@ -116,10 +122,8 @@ class Corpus:
     """Captions as arrays, with an element for each use of a word. A caption counts once a person."""
 
     def __init__(self, words: Words, people: People) -> None:
-        self.names = sorted({word for caption in words.values() for word in caption})
-        ids = {name: number for number, name in enumerate(self.names)}
-        self.word = np.array([ids[word] for caption in words.values() for word in caption], np.int64)
-        self.photo = np.repeat(np.arange(len(words)), [len(caption) for caption in words.values()])
+        self.names, self.photo_count = sorted(set(chain.from_iterable(words.values()))), len(words)
+        self.photo, self.word = numbered(words.values(), self.names)
         # People with no caption share one more row, after the last photo's.
         rows = {image_id: row for row, image_id in enumerate(words)}
         self._person_photo = np.array([rows.get(image_id, len(rows)) for image_id, _ in people], np.int64)
@@ -128,14 +132,15 @@ class Corpus:
 
     def photo_labels(self, labels: Sequence[str]) -> np.ndarray:
         """Photos by labels: how many of a photo's people have each. The last row is those with no caption."""
-        counts = np.zeros((len(self._people_in_photo), len(labels)), np.int64)
-        np.add.at(counts, self._person_photo, label_matrix(labels, self._label_lists))
-        return counts
+        person, label = np.divmod(np.flatnonzero(label_matrix(labels, self._label_lists) > 0), len(labels))
+        cells, rows = self._person_photo[person] * len(labels) + label, self.photo_count + 1
+        return np.bincount(cells, minlength=rows * len(labels)).reshape(rows, len(labels))
 
     def word_labels(self, photo_labels: np.ndarray) -> np.ndarray:
         """Words by labels: each use of a word adds the labels of its photo's people."""
         counts = np.zeros((len(self.names), photo_labels.shape[1]), np.int64)
-        np.add.at(counts, self.word, photo_labels[self.photo])
+        for label, column in enumerate(photo_labels.T.astype(np.float64, order="C")):
+            counts[:, label] = np.bincount(self.word, column[self.photo])
         return counts
 
     def word_pairs(self, window: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -153,7 +158,10 @@ class Corpus:
         return pairs // len(self.names), pairs % len(self.names), counts
 
     def counts(self, labels: Sequence[str], window: int) -> WordCounts:
-        by_photo = self.photo_labels(labels)
+        return self.counts_of(self.photo_labels(labels), window)
+
+    def counts_of(self, by_photo: np.ndarray, window: int) -> WordCounts:
+        """As `counts`, given `photo_labels`."""
         pairs = np.stack(self.word_pairs(window))
         return WordCounts(self.names, self.word_labels(by_photo), by_photo.sum(axis=0), pairs)
 

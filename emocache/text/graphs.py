@@ -15,14 +15,16 @@ between words.
 
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
 
 from emocache.errors import InputError
-from emocache.text.counts import Corpus, People, WordCounts, Words, divide
+from emocache.text.counts import Corpus, People, WordCounts, Words, divide, numbered
 from emocache.text.lexicon import Entry, neutral_entry
 from emocache.text.senticnet import MOODS, RELATED
 
@@ -76,12 +78,6 @@ class Blocks(NamedTuple):
     link_weights: np.ndarray
 
 
-def node_names(words: Iterable[str], lexicon: Mapping[str, Entry | None], labels: list[str]) -> list[str]:
-    """Every name that a graph over these words can hold, sorted."""
-    entries = _entries({*words, NO_WORD}, lexicon)
-    return sorted({name for word, entry in entries.items() for name in _block_names(word, entry, labels)})
-
-
 def build_blocks(
     words: Words,
     lexicon: Mapping[str, Entry | None],
@@ -91,24 +87,35 @@ def build_blocks(
     leave_out: np.ndarray | None = None,
 ) -> Blocks:
     """The graphs of any photos. `leave_out` is photos by labels: what each of them added to `counts`."""
+    return _build_blocks(Corpus(words, []), lexicon, counts, labels, word_edges, leave_out)
+
+
+def _build_blocks(
+    corpus: Corpus,
+    lexicon: Mapping[str, Entry | None],
+    counts: WordCounts,
+    labels: list[str],
+    word_edges: str,
+    leave_out: np.ndarray | None,
+) -> Blocks:
     if word_edges not in ("next", "all"):
         raise InputError(f"word_edges is {word_edges!r}. Use 'next' or 'all'.")
     # Words that the lexicon lacks get no nodes but still count, as in the table `word_word`.
-    corpus = Corpus(words, [])
     known = _entries(corpus.names, lexicon)
-    photo, word, uses = _blocks(corpus, np.array([name in known for name in corpus.names], bool), len(words))
+    photo, word, uses = _blocks(corpus, np.array([name in known for name in corpus.names], bool))
     used, entry_of_block = np.unique(word, return_inverse=True)
     names = [corpus.names[number] if number >= 0 else NO_WORD for number in used]
     vocabulary, nodes, sentic_weights = _describe(names, _entries(names, lexicon), labels)
 
     rows = {name: row for row, name in enumerate(counts.names)}
     counted = np.array([*(rows.get(name, -1) for name in corpus.names), -1])[word]
-    own = np.zeros((len(word), len(labels)), np.int64) if leave_out is None else leave_out[photo]
-    weights = np.hstack([_emotion_weights(counts, counted, uses, own), sentic_weights[entry_of_block]])
-    sizes = np.bincount(photo, minlength=len(words))
+    own = np.zeros((corpus.photo_count, len(labels))) if leave_out is None else leave_out
+    shares = _emotion_weights(counts, counted, uses, own.astype(np.float32)[photo])
+    weights = np.hstack([shares, sentic_weights[entry_of_block]])
+    sizes = np.bincount(photo, minlength=corpus.photo_count)
     left, right = _word_links(sizes, word_edges)
     links = _link_weights(counts, counted[left], counted[right]).astype(np.float32)
-    return Blocks(vocabulary, sizes, nodes[entry_of_block], weights.astype(np.float32), left, right, links)
+    return Blocks(vocabulary, sizes, nodes[entry_of_block], weights, left, right, links)
 
 
 def build_graphs(
@@ -126,30 +133,48 @@ def build_graphs(
     `word_edges` joins each word to the next, or to every other word in both directions.
     """
     corpus = Corpus(words, people)
-    counts, own = corpus.counts(labels, window), corpus.photo_labels(labels)
-    blocks = build_blocks(words, lexicon, counts, labels, word_edges, own)
-    kinds, source, target = block_layout(len(labels))
-    weights = np.ones((len(blocks.nodes), len(source)), np.float32)
-    weights[:, : len(kinds) - 1] = blocks.weights.reshape(-1, len(kinds) - 1)
-
-    bounds = np.append(0, blocks.sizes.cumsum())
-    first_node = (positions(blocks.sizes) * len(kinds)).astype(np.int32)
-    node_bounds = bounds * len(kinds)
-    edge_bounds = bounds * len(source) + np.searchsorted(blocks.left, bounds)
-    link_places = bounds[1:].repeat(blocks.sizes)[blocks.left] * len(source)
-
-    def edge_lists(within_blocks: np.ndarray, between_words: np.ndarray) -> pa.Array:
-        return pa.ListArray.from_arrays(edge_bounds, np.insert(within_blocks, link_places, between_words))
-
+    own = corpus.photo_labels(labels)
+    blocks = _build_blocks(corpus, lexicon, corpus.counts_of(own, window), labels, word_edges, own)
+    if not words:
+        return [], GRAPHS.empty_table()
+    sizes, bounds = blocks.sizes.tolist(), np.append(0, blocks.sizes.cumsum())
+    shapes = {size: _shape(size, len(labels), word_edges) for size in set(sizes)}
+    kinds, source, target = (np.concatenate([shapes[size][part] for size in sizes]) for part in range(3))
+    weights = _edge_weights(blocks, bounds, len(labels))
+    node_bounds = bounds * blocks.nodes.shape[1]
     columns = {
         "image_id": list(words),
         "nodes": pa.ListArray.from_arrays(node_bounds, blocks.nodes.ravel()),
-        "kinds": pa.ListArray.from_arrays(node_bounds, np.tile(kinds, len(weights))),
-        "source": edge_lists(first_node[:, None] + source, first_node[blocks.left]),
-        "target": edge_lists(first_node[:, None] + target, first_node[blocks.right]),
-        "weights": edge_lists(weights, blocks.link_weights),
+        "kinds": pa.ListArray.from_arrays(node_bounds, kinds),
+        "source": pa.ListArray.from_arrays(weights.offsets, source),
+        "target": pa.ListArray.from_arrays(weights.offsets, target),
+        "weights": weights,
     }
     return blocks.vocabulary, pa.table(columns, GRAPHS)
+
+
+def _shape(size: int, label_count: int, word_edges: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The kinds, sources and targets that all graphs of `size` blocks share."""
+    kinds, source, target = block_layout(label_count)
+    firsts, (left, right) = (
+        np.arange(size, dtype=np.int32) * len(kinds),
+        _word_links(np.array([size]), word_edges),
+    )
+    ends = (
+        np.append(firsts[:, None] + source, firsts[left]),
+        np.append(firsts[:, None] + target, firsts[right]),
+    )
+    return np.tile(kinds, size), *ends
+
+
+def _edge_weights(blocks: Blocks, bounds: np.ndarray, label_count: int) -> pa.ListArray:
+    """Each graph's weights, where `bounds` gives its first block. The ones that stay are the self-loops'."""
+    edges, links = len(block_layout(label_count)[1]), np.searchsorted(blocks.left, bounds)
+    weights = np.ones(bounds[-1] * edges + links[-1], np.float32)
+    starts = np.arange(bounds[-1]) * edges + links[:-1].repeat(blocks.sizes)
+    sliding_window_view(weights, blocks.weights.shape[1], writeable=True)[starts] = blocks.weights
+    weights[bounds[1:].repeat(np.diff(links)) * edges + np.arange(links[-1])] = blocks.link_weights
+    return pa.ListArray.from_arrays(bounds * edges + links, weights)
 
 
 def flatten(graphs: pa.Table) -> GraphBatch:
@@ -176,10 +201,6 @@ def _entries(words: Iterable[str], lexicon: Mapping[str, Entry | None]) -> dict[
     return {word: entry for word, entry in found.items() if entry is not None}
 
 
-def _block_names(word: str, entry: Entry, labels: list[str]) -> list[str]:
-    return [word, *labels, *entry["moods"], *entry["related"], *entry["second_related"]]
-
-
 def block_layout(label_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A block's kinds, sources and targets: an edge into each node but the word, then the self-loops."""
     kinds = np.repeat(
@@ -195,10 +216,13 @@ def _describe(
     words: list[str], entries: Mapping[str, Entry], labels: list[str]
 ) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The vocabulary, and for each word its block's node ids and the weights that SenticNet gives."""
-    blocks = [_block_names(word, entries[word], labels) for word in words]
-    vocabulary = sorted({name for block in blocks for name in block})
-    ids = {name: number for number, name in enumerate(vocabulary)}
-    nodes = np.array([[ids[name] for name in block] for block in blocks], np.int32)
+    blocks = [
+        [word, *labels, *own["moods"], *own["related"], *own["second_related"]]
+        for word in words
+        for own in [entries[word]]
+    ]
+    vocabulary = sorted(set(chain.from_iterable(blocks)))
+    nodes = numbered(blocks, vocabulary)[1].astype(np.int32).reshape(-1, len(block_layout(len(labels))[0]))
     values = np.zeros((len(words), 2 + len(RELATED)), np.float32)
     for row, word in enumerate(words):
         values[row] = (
@@ -209,10 +233,10 @@ def _describe(
     return vocabulary, nodes, values.repeat([len(MOODS)] + [len(RELATED)] * (1 + len(RELATED)), axis=1)
 
 
-def _blocks(corpus: Corpus, known: np.ndarray, photo_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _blocks(corpus: Corpus, known: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each block's photo, word, and uses of that word in the caption, in order. Word -1 is `NO_WORD`."""
     kept = known[corpus.word]
-    wordless = np.setdiff1d(np.arange(photo_count), corpus.photo[kept])
+    wordless = np.flatnonzero(np.bincount(corpus.photo[kept], minlength=corpus.photo_count) == 0)
     photo = np.append(corpus.photo[kept], wordless)
     word = np.append(corpus.word[kept], np.full(len(wordless), -1))
     _, first, uses = np.unique(photo * (len(known) + 1) + word, return_index=True, return_counts=True)
@@ -222,11 +246,14 @@ def _blocks(corpus: Corpus, known: np.ndarray, photo_count: int) -> tuple[np.nda
 
 def _emotion_weights(counts: WordCounts, word: np.ndarray, uses: np.ndarray, own: np.ndarray) -> np.ndarray:
     """Equation 1, less each block's `own` labels. Failing that, the overall shares; or equal shares."""
-    shares = np.pad(counts.labels, ((0, 1), (0, 0)))[word] - (uses * (word >= 0))[:, None] * own
-    unseen = ~shares.any(axis=1)
-    shares[unseen] = counts.overall - own[unseen]
-    shares[~shares.any(axis=1)] = 1
-    return shares / shares.sum(axis=1, keepdims=True)
+    # Whole numbers up to 16 million are exact in float32, so no sum here depends on its order.
+    shares = np.pad(counts.labels.astype(np.float32), ((0, 1), (0, 0)))[word]
+    shares -= (uses * (word >= 0)).astype(np.float32)[:, None] * own
+    unseen = np.einsum("ij->i", shares) == 0
+    overall = counts.overall - own[unseen]
+    shares[unseen] = np.where(overall.any(axis=1, keepdims=True), overall, 1)
+    shares /= np.einsum("ij->i", shares)[:, None]
+    return shares
 
 
 def _word_links(sizes: np.ndarray, word_edges: str) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from emocache.errors import InputError
-from emocache.text.graphs import GRAPHS, build_graphs, flatten, node_names
+from emocache.text.graphs import GRAPHS, build_graphs, flatten
 from tests.text.builders import LABELS, LEXICON, entry, naive_graph
 
 WORDS = {"c": ["dog", "run", "qzxv", "sea", "dog"], "a": ["qzxv"], "b": ["hat", "dog"], "d": []}
@@ -40,8 +40,6 @@ def test_graphs_equal_those_built_one_at_a_time(data, window, word_edges):
     assert graphs.schema == GRAPHS
     assert graphs["image_id"].to_pylist() == list(words)
     assert vocabulary == sorted(set(vocabulary))
-    every_word = (word for caption in words.values() for word in caption)
-    assert set(vocabulary) <= set(node_names(every_word, LEXICON, labels))
     for graph in graphs.to_pylist():
         nodes, edges = naive_graph(graph["image_id"], words, people, labels, window, word_edges)
         assert [
@@ -71,10 +69,6 @@ def test_a_photos_labels_reach_other_graphs_and_never_its_own(image_id):
 def test_an_entry_of_none_is_a_missing_word_and_the_stand_in_stays_neutral():
     lexicon = LEXICON | {"qzxv": None, "none": entry("none", -1)}
     assert build_graphs(WORDS, lexicon, PEOPLE, LABELS) == build_graphs(WORDS, LEXICON, PEOPLE, LABELS)
-
-
-def test_node_names_hold_the_stand_in_and_the_labels_as_given():
-    assert node_names(["qzxv"], LEXICON, LABELS) == ["Anger", "Doubt/Confusion", "Peace", "none"]
 
 
 def test_flatten_numbers_the_nodes_of_any_rows_through():
