@@ -4,8 +4,9 @@ Every word's block has one shape, in which a node has one parent. So features ar
 and passing messages copies whole rows and needs no edge list.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -34,12 +35,9 @@ class Graphs(NamedTuple):
     def to(self, device: str) -> "Graphs":
         return Graphs(*(own.to(device) for own in self))
 
-    def received(self, features: Tensor) -> Tensor:
-        """The weighted sum over each node's incoming edges, less its self-loop."""
-        total = features.index_select(0, self.parents) * self.weights[..., None]
-        linked = features[0].index_select(0, self.left) * self.link_weights[:, None]
-        total[0].index_add_(0, self.right, linked)
-        return total
+    def gathered(self, features: Tensor, own: float) -> Tensor:
+        """The weighted sum over each node's incoming edges but its self-loop, plus `own` times the node."""
+        return _Gather.apply(features, self, own)
 
     def pool(self, words: Tensor, nodes: Tensor, pooling: Pooling) -> Tensor:
         """A row for each graph, from each block's word and the sum of its nodes."""
@@ -52,6 +50,33 @@ class Graphs(NamedTuple):
     def pool_inputs(self, pooling: Pooling) -> Tensor:
         sums = functional.embedding_bag(self.nodes.T, self.vectors, mode="sum")
         return self.pool(self.vectors[self.nodes[0]], sums, pooling)
+
+
+class _Gather(torch.autograd.Function):
+    """Written out because autograd would copy all the features several times over, each way."""
+
+    @staticmethod
+    def forward(context: Any, features: Tensor, graphs: Graphs, own: float) -> Tensor:
+        context.graphs, context.own, total = graphs, own, features * own
+        for parent, children in _families(graphs):
+            total[children].addcmul_(features[parent], graphs.weights[children, :, None])
+        total[0].index_add_(0, graphs.right, features[0, graphs.left] * graphs.link_weights[:, None])
+        return total
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        graphs, total = context.graphs, gradient * context.own
+        for parent, children in _families(graphs):
+            total[parent] += (gradient[children] * graphs.weights[children, :, None]).sum(0)
+        total[0].index_add_(0, graphs.left, gradient[0, graphs.right] * graphs.link_weights[:, None])
+        return total, None, None
+
+
+def _families(graphs: Graphs) -> Iterator[tuple[int, slice]]:
+    """Each run of nodes that have the same parent."""
+    start = 1
+    for parent, children in groupby(graphs.parents[1:].tolist()):
+        yield parent, slice(start, start := start + len([*children]))
 
 
 class GinLayer(nn.Module):
@@ -70,7 +95,7 @@ class GinLayer(nn.Module):
 
     def forward(self, projected: Tensor, graphs: Graphs) -> Tensor:
         """A node counts twice: as itself, and through its self-loop."""
-        summed = graphs.received(projected).add_(projected, alpha=2)
+        summed = graphs.gathered(projected, 2)
         return self.rest(summed.flatten(0, 1)).view_as(summed)
 
 
@@ -89,7 +114,7 @@ class GcnLayer(nn.Module):
         entering = torch.full_like(leaving, 2)
         entering[0] = 1 + graphs.right.bincount(minlength=blocks)
         sent = projected * leaving.rsqrt()[..., None]
-        return ((graphs.received(sent) + sent) * entering.rsqrt()[..., None] + self.bias).relu()
+        return (graphs.gathered(sent, 1) * entering.rsqrt()[..., None] + self.bias).relu()
 
 
 class GraphNetwork(nn.Module):
