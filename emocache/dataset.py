@@ -45,6 +45,8 @@ class PersonArray:
         else:
             values = self._values[rows]
         values[~self.present[indices]] = 0
+        if values.dtype == np.float16:  # which torch converts several times faster than NumPy
+            return torch.from_numpy(values).float().numpy()
         return values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
 
 
