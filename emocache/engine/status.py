@@ -46,7 +46,7 @@ def symmetry(root: Path, manifest: Manifest) -> dict[str, Any] | None:
     variant = remembered(manifest).get("symmetry")
     if not variant or variant.is_own or "symmetry" not in manifest.tables:
         return None
-    from emocache.stages.symmetry import summarise
+    from emocache.models.symmetry_bands import summarise
 
     try:
         return summarise(read_table(root / manifest.tables["symmetry"]))

@@ -1,21 +1,16 @@
 """`symmetry`: how far a face's edges are from their mirror image (Abd ElMaksoud et al. 2025)."""
 
 import math
-import statistics
-from collections import Counter
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from PIL import Image
 
+from emocache.models.symmetry_bands import band
 from emocache.stages.contracts import Row, RowStage
 from emocache.stages.face_box import FACE, face_of
 
 SIDE = 150
-BANDS = ("0-10", "10-20", "20-30", "30-40", "40-50", "50+")
-"""Each holds its lower bound."""
 _SHARPEN = np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]], np.float32)
 
 
@@ -33,29 +28,6 @@ def distance(face: Image.Image) -> float | None:
     if not edges.any():
         return None
     return math.sqrt(np.count_nonzero(edges[:, : SIDE // 2] != edges[:, : SIDE // 2 - 1 : -1]))
-
-
-def band(value: float | None) -> str | None:
-    return None if value is None else BANDS[min(int(value // 10), len(BANDS) - 1)]
-
-
-def summarise(table: pa.Table) -> dict[str, Any]:
-    """The paper's statistics of a `symmetry` table. Of several modes, the least is given."""
-    values = sorted(table["distance"].drop_null().to_pylist())
-    measures: dict[str, Callable[[list[float]], float]] = {
-        "mean": statistics.fmean,
-        "median": statistics.median,
-        "mode": statistics.mode,
-        "min": min,
-        "max": max,
-    }
-    counts = Counter(table["band"].to_pylist())
-    return {
-        "faces": len(values),
-        "blank": len(table) - len(values),
-        **{name: of(values) if values else None for name, of in measures.items()},
-        "bands": {name: counts[name] for name in BANDS},
-    }
 
 
 class Symmetry(RowStage):

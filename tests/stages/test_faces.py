@@ -15,6 +15,7 @@ from emocache.engine.request import Request
 from emocache.engine.status import status
 from emocache.errors import InputError
 from emocache.models.pretrained.haar import FaceFinder
+from emocache.models.symmetry_bands import band, summarise
 from emocache.stages import symmetry
 from emocache.stages.face_box import FACE, SIDES
 from emocache.train import evaluate, train
@@ -191,7 +192,7 @@ def test_symmetry_counts_the_edge_pixels_that_have_no_mirror_image():
 
 def test_symmetry_statistics_leave_out_blank_faces():
     values = [None, 0, 10, 10, 49.5, 50, 90.5]
-    facts = symmetry.summarise(pa.table({"distance": values, "band": list(map(symmetry.band, values))}))
+    facts = summarise(pa.table({"distance": values, "band": list(map(band, values))}))
     bands = {"0-10": 1, "10-20": 2, "20-30": 0, "30-40": 0, "40-50": 1, "50+": 2}
     measures = {"mean": 35, "median": 29.75, "mode": 10, "min": 0, "max": 90.5}
     assert facts == {"faces": 6, "blank": 1, "bands": bands} | measures
