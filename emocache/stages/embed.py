@@ -18,6 +18,12 @@ class Region(NetworkStage):
     kind = "embed"
     row_bytes = 3300
 
+    def load(self) -> None:
+        """A network with two towers loads this one now, so that the time is not put down to rows."""
+        super().load()
+        if load_vision := getattr(self.network, "load_vision", None):
+            load_vision()
+
     def picture(self, row: Row) -> Image.Image:
         raise NotImplementedError
 

@@ -27,6 +27,9 @@ class Siglip:
         self._runtime = runtime
         self.batch_size = batch_size(runtime)
 
+    def load_vision(self) -> Network:
+        return self._vision
+
     def embed(self, photos: Sequence[Image.Image]) -> np.ndarray:
         """The pooled vector of each RGB photo: float32, N×D, unit length."""
         (vectors,) = self._vision(pixels.prepare(photos, self._how))
