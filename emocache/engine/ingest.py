@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from emocache import readers
 from emocache.engine.view import failure_table
 from emocache.errors import DamageError, InputError, RowError
+from emocache.models.pretrained.pins import file_stamp
 from emocache.readers.photos import probe, read_file
 from emocache.readers.splits import SPLITS
 from emocache.store.files import digest, read_table
@@ -19,12 +20,13 @@ from emocache.store.manifest import Manifest
 
 INGESTED = ("images", "people", "labels", "_files", "_ingest_failures")
 MISSING = "the file is missing"
+SIGNATURE = b"data"
+"""The key under which the metadata of `_files` holds the signature of DATA."""
 
 
 class PhotoFile(NamedTuple):
     image_id: str
     stamp: str | None = None
-    """Size and times. While they stay the same, the file is not read again."""
     content: str | None = None
     width: int | None = None
     height: int | None = None
@@ -33,14 +35,6 @@ class PhotoFile(NamedTuple):
 
 _TEXT, _SIZE = pa.string(), pa.int32()
 _FILES = pa.schema(zip(PhotoFile._fields, [_TEXT, _TEXT, _TEXT, _SIZE, _SIZE, _TEXT], strict=True))
-
-
-def _stamp(path: str) -> str | None:
-    try:
-        stat = os.stat(path)  # noqa: PTH116 (a third of the time of Path.stat)
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return None
-    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
 
 def _examine(root: Path, image_id: str, stamp: str | None, data: bytes | RowError | None = None) -> PhotoFile:
@@ -60,7 +54,7 @@ def _examine(root: Path, image_id: str, stamp: str | None, data: bytes | RowErro
 def _survey(root: Path, ids: list[str], known: dict[str, PhotoFile]) -> list[PhotoFile]:
     files, unread = {}, []
     for image_id in ids:
-        stamp = _stamp(os.path.join(root, image_id))  # noqa: PTH118
+        stamp = file_stamp(os.path.join(root, image_id))  # noqa: PTH118
         if stamp is None:
             files[image_id] = PhotoFile(image_id, problem=MISSING)
         elif image_id in known and known[image_id].stamp == stamp:
@@ -122,7 +116,7 @@ def _duplicates(people: pa.Table, pictures: dict[str, str]) -> dict[str, Any]:
 
 
 def ingest(
-    listing: readers.Listing, store: Path, manifest: Manifest, replace_data: bool
+    listing: readers.Listing, store: Path, manifest: Manifest, replace_data: bool, signature: str = ""
 ) -> tuple[dict[str, pa.Table], dict[str, Any]]:
     """The tables in `INGESTED`, and the facts to tell the user."""
     known = _known_files(store, manifest)
@@ -145,7 +139,7 @@ def ingest(
     tables = {
         "images": table.select(["image_id", "width", "height", "content"]),
         "labels": _label_table(listing.labels, people),
-        "_files": table,
+        "_files": table.replace_schema_metadata({SIGNATURE: signature}),
         "_ingest_failures": failure_table("ingest", [*bad_photos, *bad_boxes]),
     }
     facts = {
@@ -153,6 +147,7 @@ def ingest(
         "root": str(listing.root.absolute()),
         "boxed": listing.boxed,
         "faces": listing.faces,
+        "embedded": bool(listing.embedded),
         "photos": len(files),
         "absent": absent,
         "unreadable": len(bad_photos) - absent,
