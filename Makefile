@@ -3,7 +3,7 @@ PYTHON ?= $(shell python3.11 -c 'print("python3.11")' 2>/dev/null || echo python
 UV := .uv/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test soak lint bench setup
 
 demo: setup
 	$(BIN)/emocache demo
@@ -11,11 +11,19 @@ demo: setup
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile
 
+# EMOCACHE_SOAK=cli kills the whole command, with Prefect and Dask, and takes much longer.
+soak: setup
+	$(BIN)/pytest -m soak -s tests/faults/test_kills.py
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# make bench DATA=path/to/EMOTIC ARGS="--only preprocess --rounds 3"
+bench: setup
+	$(BIN)/python -m benchmarks $(if $(DATA),"$(DATA)") $(ARGS)
 
 setup: $(UV)
 	$(UV) sync --frozen --quiet --python $(PYTHON)

@@ -1,0 +1,163 @@
+"""The rows that run the default networks: `preprocess` beside the peer, a grown data set, and memory."""
+
+import json
+import math
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import emocache
+from benchmarks.options import Options
+from benchmarks.quality import cosines, rank_correlations
+from benchmarks.results import Result, speed_up
+from benchmarks.stage_times import Batches, chunk_ratios, store_batches, total
+from benchmarks.timing import Finished, run_module, turns
+
+GROUPS = {"embed": ("context", "body", "face"), "depth": ("depth",), "caption": ("caption",)}
+CPU_BATCHES, GPU_BATCHES = (8, 4, 16), (256, 128, 64)
+CPU_SEARCH, GPU_SEARCH = (1, 4, 8, 16, 32), (32, 64, 128, 256)
+SAME_WORK = 0.97
+"""The two sides' vectors and depth maps must be this alike, on average, for their times to be compared."""
+
+
+class Run(NamedTuple):
+    finished: Finished
+    batches: Batches
+
+
+@cache
+def _warm(device: str) -> None:
+    run_module("benchmarks.warm", device)
+
+
+def _ours(options: Options, count: int, store: Path) -> Run:
+    _warm(options.device)
+    arguments = options.sample(count), "--store", store, "--device", options.device, "--json"
+    return Run(run_module("emocache", "preprocess", *arguments), store_batches(store))
+
+
+def _peer(options: Options, count: int, sizes: tuple[int, ...]) -> Run:
+    arguments = options.sample(count), options.cleared("peer"), *sizes, "--device", options.device
+    finished = run_module("benchmarks.peer", *arguments)
+    return Run(finished, json.loads(finished.output.splitlines()[-1]))
+
+
+def _tenth(options: Options) -> int:
+    return math.ceil(options.photos / 10)
+
+
+@cache
+def _small_run(options: Options) -> Run:
+    return _ours(options, _tenth(options), options.cleared("small"))
+
+
+@cache
+def _main_run(options: Options, round_: int) -> Run:
+    _small_run(options)  # which also pays for Prefect's first start
+    return _ours(options, options.photos, options.cleared(options.main_store.name))
+
+
+def _peer_batches(options: Options) -> tuple[int, ...]:
+    on_cpu = options.device == "cpu"
+    if not options.search_batch:
+        return options.peer_batch or (CPU_BATCHES if on_cpu else GPU_BATCHES)
+    sizes = CPU_SEARCH if on_cpu else GPU_SEARCH
+    runs = {size: _peer(options, min(options.photos, max(sizes)), (size,) * 3).batches for size in sizes}
+    return tuple(min(sizes, key=lambda size: total(runs[size], stages)) for stages in GROUPS.values())
+
+
+def _likeness(options: Options) -> tuple[str, bool]:
+    """Of the two sides' outputs."""
+    store = emocache.open(options.main_store)
+    ours, theirs = {}, {}
+    for name in ("context", "depth"):
+        table = pd.read_parquet(options.work / "peer" / f"{name}.parquet")
+        ours[name], theirs[name] = store.array(name, table["image"]), np.stack(table[name])
+    cosine = cosines(ours["context"], theirs["context"])
+    rank = rank_correlations(ours["depth"], theirs["depth"])
+    lengths = (
+        pd.read_parquet(folder / "caption.parquet")["caption"].str.split().str.len().mean()
+        for folder in (options.main_store / "tables", options.work / "peer")
+    )
+    note = (
+        f"Beside the peer's outputs, photo vectors have a mean cosine of {cosine.mean():.4f} (lowest "
+        f"{cosine.min():.4f}) and depth maps a mean rank correlation of {rank.mean():.4f}. Our captions have "
+        "{:.1f} words, and the peer's {:.1f}.".format(*lengths)
+    )
+    return note, bool(min(cosine.mean(), rank.mean()) >= SAME_WORK)
+
+
+def preprocess(options: Options) -> Iterator[Result]:
+    _warm(options.device)
+    sizes, runs = _peer_batches(options), [[], []]
+    for round_ in range(options.rounds):
+        for side in turns(round_):
+            runs[side].append(_peer(options, options.photos, sizes) if side else _main_run(options, round_))
+    note, agreed = _likeness(options)
+    whole, each = (3, 2.5) if options.device == "cpu" else (2, 2)
+    seconds = ([run.finished.seconds for run in own] for own in runs)
+    yield speed_up(f"preprocess, {options.photos:,} photos", *seconds, whole, note=note, agreed=agreed)
+    for (group, stages), size in zip(GROUPS.items(), sizes, strict=True):
+        seconds = ([total(run.batches, stages) for run in own] for own in runs)
+        ours, peer = (own[0].batches for own in runs)
+        rows = [sum(count for name in stages for count, _ in own.get(name, ())) for own in (ours, peer)]
+        note = "{:,} rows of ours, and {:,} of the peer's in batches of {}.".format(*rows, size)
+        result = speed_up(group, *seconds, each, note=note, agreed=agreed)
+        if options.rounds == 1:
+            ratios = [own for name in stages if name in ours for own in chunk_ratios(ours[name], peer[name])]
+            result = replace(result, samples=ratios, over="chunks")
+        yield result
+
+
+def _grown(options: Options, store: str, count: int) -> Finished:
+    """A rerun on a copy of a store."""
+    return _ours(options, count, shutil.copytree(options.work / store, options.cleared("grown"))).finished
+
+
+def growth(options: Options) -> Iterator[Result]:
+    (full, batches), added = _main_run(options, 0), math.ceil(options.photos / 100)
+    one_photo = total(batches, (*batches,)) / options.photos
+    start_up = _grown(options, "small", _tenth(options) + 1).seconds - one_photo
+    rerun = _grown(options, options.main_store.name, options.photos + added)
+    note = (
+        f"The share of the full run's {full.seconds:.1f} s, after a start-up of {start_up:.1f} s: what "
+        f"adding one photo to a store of {_tenth(options):,} takes, less the full run's time for a photo. "
+        f"Photos that the rerun captioned: {json.loads(rerun.output)['stages']['caption']['computed']}."
+    )
+    share = 100 * (rerun.seconds - start_up) / full.seconds
+    work = f"rerun after adding {added:,} photos to {options.photos:,}"
+    yield Result(work, share, "%", most=200 * added / options.photos, ours=[rerun.seconds], note=note)
+
+
+def memory_results(things: str, counts: tuple[int, int], peaks: tuple[int, int]) -> Iterator[Result]:
+    note = f"{peaks[0] / 1e9:.2f} GB and {peaks[1] / 1e9:.2f} GB."
+    work = f"peak memory, {counts[1]:,} {things}"
+    yield Result(f"{work} over {counts[0]:,}", peaks[1] / peaks[0], "×", most=1.3, note=note)
+    yield Result(work, peaks[1] / 1e9, " GB", most=6)
+
+
+def memory(options: Options) -> Iterator[Result]:
+    peaks = _small_run(options).finished.peak, _main_run(options, 0).finished.peak
+    return memory_results("photos", (_tenth(options), options.photos), peaks)
+
+
+def conversion(options: Options) -> Iterator[Result]:
+    _warm(options.device)
+    home = options.cleared("home")
+    env = os.environ | {"EMOCACHE_HOME": str(home)}
+    first, second = (run_module("benchmarks.warm", options.device, env=env) for _ in range(2))
+    size = sum(path.stat().st_size for path in home.rglob("*") if path.is_file())
+    options.cleared("home")
+    note = (
+        f"One photo took {first.seconds:.0f} s with an empty cache folder and {second.seconds:.0f} s after "
+        f"it, with the weights already downloaded. It left {size / 1e6:.0f} MB, and peaked at "
+        f"{first.peak / 1e9:.1f} GB."
+    )
+    yield Result("first-run conversion", first.seconds - second.seconds, " s", note=note)

@@ -1,0 +1,192 @@
+"""Caption graphs beside DGL: building them, and an epoch of `context-gin`."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from importlib.util import find_spec
+from itertools import pairwise
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import nn
+
+import emocache
+from benchmarks.full_size import full_store
+from benchmarks.options import Options, Skipped
+from benchmarks.results import Result, speed_up
+from benchmarks.timing import in_turn
+from emocache.api import Store
+from emocache.home import available_cores
+from emocache.stages.cooccurrence import pairs
+from emocache.text.counts import People, Words
+from emocache.text.graphs import NO_WORD, block_layout, build_graphs
+from emocache.text.lexicon import Entry, neutral_entry
+from emocache.train.recipes import make_recipe
+from emocache.train.training import Training
+
+WINDOW = 3
+GIN_PEOPLE = 2560
+GIN_SETTINGS = {"start": "random", "pooling": "average", "whole_caption": False}
+"""The network that DGL's own layers make."""
+
+
+def _dgl() -> ModuleType:
+    if not find_spec("dgl"):
+        raise Skipped("DGL has no wheel for this Python")
+    os.environ.setdefault("DGLBACKEND", "pytorch")
+    import dgl
+
+    return dgl
+
+
+def one_at_a_time(
+    words: Words, lexicon: Mapping[str, Entry], people: People, labels: list[str]
+) -> tuple[list[str], dict[str, Any]]:
+    """The vocabulary, and a DGL graph for each photo. What a word's block always holds is made only once."""
+    dgl, ids = _dgl(), defaultdict(lambda: len(ids))
+    columns = {label: column for column, label in enumerate(labels)}
+    own, heads = defaultdict(lambda: np.zeros(len(labels))), Counter()
+    for photo, names in people:
+        own[photo][[columns[name] for name in names or ()]] += 1
+        heads[photo] += 1
+    overall, emotions = sum(own.values()), defaultdict(lambda: np.zeros(len(labels)))
+    follows, begins = Counter(), Counter()
+    for photo in heads.keys() & words.keys():
+        for at, word in enumerate(caption := words[photo]):
+            emotions[word] += own[photo]
+            for other in caption[at + 1 : at + WINDOW] if at + WINDOW <= len(caption) else ():
+                follows[word, other] += heads[photo]
+                begins[word] += heads[photo]
+    kinds, sources, targets = block_layout(len(labels))
+
+    @cache
+    def block(word: str) -> tuple[np.ndarray, np.ndarray]:
+        entry = lexicon[word] if word != NO_WORD else neutral_entry(word)
+        names = [word, *labels, *entry["moods"], *entry["related"], *entry["second_related"]]
+        polarities = np.repeat([entry["polarity"], *entry["related_polarity"]], len(entry["related"]))
+        weights = [[entry["pleasantness"]] * len(entry["moods"]), polarities, np.ones(len(kinds))]
+        return np.array([ids[name] for name in names]), np.concatenate(weights)
+
+    graphs = {}
+    for photo, caption in words.items():
+        uses, weights = Counter(word for word in caption if word in lexicon) or {NO_WORD: 0}, []
+        for word, count in uses.items():
+            shares = emotions[word] - count * own[photo]
+            shares = shares if shares.any() else overall - own[photo]
+            weights += [shares / shares.sum(), block(word)[1]]
+        weights.append([follows[pair] / (begins[pair[0]] or 1) for pair in pairwise(uses)])
+        firsts = np.arange(len(uses)) * len(kinds)
+        source = np.concatenate([(firsts[:, None] + sources).ravel(), firsts[:-1]])
+        target = np.concatenate([(firsts[:, None] + targets).ravel(), firsts[1:]])
+        ends = torch.from_numpy(source), torch.from_numpy(target)
+        graph = graphs[photo] = dgl.graph(ends, num_nodes=len(uses) * len(kinds))
+        graph.ndata["word"] = torch.from_numpy(np.concatenate([block(word)[0] for word in uses]))
+        graph.edata["weight"] = torch.from_numpy(np.concatenate(weights, dtype=np.float32))
+    return list(ids), graphs
+
+
+def _inputs(store: Store, people: pa.Table) -> tuple[Words, dict[str, Entry], People, list[str]]:
+    words = dict(pairs(store.arrow("words"), "image_id", "words"))
+    lexicon = {entry["word"]: entry for entry in store.arrow("lexicon").to_pylist()}
+    return words, lexicon, pairs(people, "image_id", "labels"), store.labels
+
+
+def _are_equal(vocabulary: list[str], table: pa.Table, names: list[str], graphs: dict[str, Any]) -> bool:
+    def equal(row: dict[str, Any]) -> bool:
+        graph = graphs[row["image_id"]]
+        return (
+            [vocabulary[id_] for id_ in row["nodes"]] == [names[id_] for id_ in graph.ndata["word"].tolist()]
+            and [row["source"], row["target"]] == [own.tolist() for own in graph.edges()]
+            and np.allclose(row["weights"], graph.edata["weight"], atol=1e-6)
+        )
+
+    return len(table) == len(graphs) and all(map(equal, table[:: len(table) // 200 + 1].to_pylist()))
+
+
+def building(options: Options) -> Iterator[Result]:
+    _dgl()
+    store = emocache.open(full_store(options))
+    inputs = _inputs(store, store.arrow("people").filter(pc.field("split") == "train"))
+    seconds, (ours, theirs) = in_turn(
+        options.short_rounds, lambda _: build_graphs(*inputs, window=WINDOW), lambda _: one_at_a_time(*inputs)
+    )
+    yield speed_up(
+        f"words to graphs, {len(inputs[0]):,} captions", *seconds, 20, agreed=_are_equal(*ours, *theirs)
+    )
+
+
+class DglGin(nn.Module):
+    """As in DGL's own example: a head on the pooled inputs, and one on each pooled layer."""
+
+    def __init__(self, vectors: np.ndarray, width: int, layers: int, labels: int) -> None:
+        super().__init__()
+        from dgl.nn import AvgPooling, GINConv
+
+        def mlp(inputs: int) -> nn.Module:
+            first, second = (
+                [nn.Linear(own, width, bias=False), nn.BatchNorm1d(width)] for own in (inputs, width)
+            )
+            return nn.Sequential(*first, nn.ReLU(inplace=True), *second, nn.ReLU(inplace=True))
+
+        widths = [vectors.shape[1], *[width] * layers]
+        self.vectors, self.pool = nn.Embedding.from_pretrained(torch.from_numpy(vectors)), AvgPooling()
+        self.layers = nn.ModuleList(GINConv(mlp(inputs), "sum") for inputs in widths[:-1])
+        self.heads = nn.ModuleList(nn.Linear(own, labels + 3) for own in widths)
+        self.label_weights = nn.Buffer(torch.ones(labels))
+
+    def forward(self, batch: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+        graph = batch["graph"]
+        hidden = [self.vectors(graph.ndata["word"])]
+        for layer in self.layers:
+            hidden.append(layer(graph, hidden[-1], edge_weight=graph.edata["weight"]))
+        total = sum(head(self.pool(graph, own)) for head, own in zip(self.heads, hidden, strict=True))
+        return {"labels": total[:, :-3], "vad": total[:, -3:], "label_weights": self.label_weights}
+
+
+def gin(options: Options) -> Iterator[Result]:
+    """On the CPU, the only device that DGL's wheel has."""
+    dgl, store = _dgl(), emocache.open(full_store(options))
+    torch.set_num_threads(available_cores())
+    recipe = make_recipe("context-gin", GIN_SETTINGS, None)
+    training, settings = Training(recipe, store, None, 0, "cpu"), recipe.settings
+    people, task = training.people.take(np.arange(min(len(training.people), GIN_PEOPLE))), training.task
+    model = recipe.model(task)
+    recipe.initialise(model, task, people)
+    feed = recipe.feed(model, people, training=True)
+
+    words, *others = _inputs(store, people.table)
+    photos = people.table["image_id"].to_pylist()
+    names, graphs = one_at_a_time({photo: words[photo] for photo in photos}, *others)
+    items = [
+        {"graph": graphs[photo], **{name: torch.tensor(own[at]) for name, own in people.targets.items()}}
+        for at, photo in enumerate(photos)
+    ]
+    loader = dgl.dataloading.GraphDataLoader(items, batch_size=settings.batch_size, shuffle=True)
+    theirs = DglGin(store.array("word_vectors", names), settings.width, settings.layers, len(task.labels))
+    optimisers = {own: recipe.optimiser(own) for own in (model, theirs)}
+
+    def epoch(network: nn.Module, batches: Iterable[dict[str, Any]]) -> None:
+        for batch in batches:
+            loss = recipe.loss(network(batch), batch, task)
+            optimisers[network].zero_grad()
+            loss.backward()
+            optimisers[network].step()
+
+    def shuffled() -> Iterator[dict[str, Any]]:
+        return (feed(own.numpy()) for own in torch.randperm(len(people)).split(settings.batch_size))
+
+    for network, batches in ((model, shuffled()), (theirs, iter(loader))):
+        epoch(network, [next(batches)])
+    seconds, _ = in_turn(
+        options.short_rounds, lambda _: epoch(model, shuffled()), lambda _: epoch(theirs, loader)
+    )
+    counts = [sum(own.numel() for own in net.parameters() if own.requires_grad) for net in (model, theirs)]
+    note = "The networks have {:,} and {:,} parameters.".format(*counts)
+    yield speed_up(
+        f"context-gin epoch, {len(people):,} people", *seconds, 3, note=note, agreed=len({*counts}) == 1
+    )

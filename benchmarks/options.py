@@ -1,0 +1,54 @@
+"""What a call of the benchmark asks for, and where it keeps its files."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from benchmarks.sample import write_sample
+from emocache import readers
+from emocache.store.files import digest_values
+
+SHORT_ROUNDS = 3
+
+
+class Skipped(Exception):
+    """A row lacks something that only the user can give."""
+
+
+@dataclass(frozen=True)
+class Options:
+    data: Path | None
+    work: Path
+    device: str
+    rounds: int
+    photos: int
+    size: int
+    faces: int
+    peer_batch: tuple[int, ...] | None
+    search_batch: bool
+    quality_photos: int | None
+    captions: Path | None
+    reuse: Path | None
+
+    @property
+    def short_rounds(self) -> int:
+        return max(self.rounds, SHORT_ROUNDS)
+
+    @property
+    def main_store(self) -> Path:
+        return self.work / "main"
+
+    @cached_property
+    def _listing(self) -> readers.Listing | None:
+        return readers.read(self.data) if self.data else None
+
+    def sample(self, count: int) -> Path:
+        return write_sample(self._listing, self.work / f"photos-{digest_values(self.data)[:8]}", count)
+
+    def cleared(self, name: str) -> Path:
+        """A path in the work folder at which nothing is left."""
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.work / name)
+        return self.work / name

@@ -1,0 +1,50 @@
+"""The time of single stages within whole runs, batch by batch."""
+
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from emocache.engine.variants import remembered
+from emocache.store.manifest import NAME, read_manifest
+from emocache.store.shards import read_shards
+
+Batches = dict[str, list[tuple[int, float]]]
+"""For each stage, the rows and seconds of every batch, in the order of the rows."""
+
+
+def shared_seconds(spans: list[tuple[float, float]]) -> np.ndarray:
+    """Each span's part of the wall clock. Spans that overlap, as those of two workers do, share the time."""
+    starts, ends = np.transpose(spans)
+    seconds = np.zeros(len(spans))
+    for early, late in pairwise(np.unique(spans)):
+        active = (starts <= early) & (late <= ends)
+        seconds[active] += (late - early) / max(active.sum(), 1)
+    return seconds
+
+
+def store_batches(store: Path) -> Batches:
+    """From the times that shards record. They hold decoding the photos, and not loading the networks."""
+    shards = sorted(
+        (shard.facts.written - shard.facts.seconds, shard.facts.written, name, len(shard.rows))
+        for name, variant in remembered(read_manifest(store / NAME)).items()
+        for shard in read_shards(store, variant.folder)
+    )
+    batches: Batches = {}
+    for (*_, name, rows), seconds in zip(shards, shared_seconds([own[:2] for own in shards]), strict=True):
+        batches.setdefault(name, []).append((rows, float(seconds)))
+    return batches
+
+
+def total(batches: Batches, stages: tuple[str, ...]) -> float:
+    return sum(seconds for name in stages for _, seconds in batches.get(name, ()))
+
+
+def chunk_ratios(ours: list[tuple[int, float]], peer: list[tuple[int, float]]) -> list[float]:
+    """For each of our chunks but a short last one, the peer's time for the same rows over ours."""
+    (rows, seconds), (their_rows, their_seconds) = (
+        np.cumsum([(0, 0), *own], axis=0).T for own in (ours, peer)
+    )
+    theirs = np.interp(rows / rows[-1], their_rows / their_rows[-1], their_seconds)
+    sizes = np.diff(rows)
+    return (np.diff(theirs) / np.diff(seconds))[sizes >= sizes.max() / 2].tolist()

@@ -1,0 +1,26 @@
+"""Does all that only a first run does, for both sides: downloads, conversions, reading weights from disk."""
+
+import tempfile
+from pathlib import Path
+from sys import argv
+
+from benchmarks.peer import NETWORKS
+from benchmarks.sample import DEMO
+from emocache.engine.job import preprocess
+from emocache.engine.request import Request
+from emocache.models.pretrained import weights
+from emocache.models.pretrained.pins import hash_file
+
+
+def main(device: str) -> None:
+    with tempfile.TemporaryDirectory() as store:
+        outcomes = preprocess(Request(DEMO, Path(store), limit=1, device=device))
+    if errors := {name: own.error for name, own in outcomes.items() if own.error}:
+        raise SystemExit(str(errors))
+    for model in NETWORKS.values():
+        for file in weights.fetch(model).glob("*.safetensors"):
+            hash_file(file)
+
+
+if __name__ == "__main__":
+    main(*argv[1:])
