@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from emocache.errors import EmocacheError
 from emocache.store.files import HASH
-from emocache.store.manifest import Manifest, read_manifest
+from emocache.store.manifest import NAME, Manifest, read_manifest
 
 FOLDER = ".readers"
 
@@ -34,6 +34,15 @@ def hold(root: Path, manifest: Manifest, reader: object) -> None:
             lock.acquire()
             weakref.finalize(reader, _end, lock, path, os.getpid())
             path.write_bytes(manifest.to_json())
+
+
+def hold_current(root: Path, reader: object) -> Manifest:
+    """A generation that was still current once it was held, so no `gc` can have slipped in between."""
+    held = None
+    while (current := read_manifest(root / NAME)) != held:
+        hold(root, current, reader)
+        held = current
+    return current
 
 
 def live_generations(root: Path) -> Iterator[Manifest]:
