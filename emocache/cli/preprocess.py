@@ -118,13 +118,15 @@ def run_request(request: Request, *, dry_run: bool = False, as_json: bool = Fals
             return 0
         for name, error in job.errors.items():
             remark(f"{name} cannot run: {error}")
+        for name, warning in job.warnings.items():
+            remark(f"{name} is not run now, and could not be: {warning}")
         known = set(job.errors)
         if job.runnable():
             os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-            from emocache.flows.preprocess import run_job
+            from emocache.flows.command import run_job
 
             with progress_bars() as progress:
-                run_job(job, progress)
+                run_job(job, progress, remark)
         _show_outcomes(job, known, as_json)
         return 1 if job.errors else 0
 

@@ -19,15 +19,18 @@ from emocache.engine.request import Request
 from emocache.engine.rows import PENDING, SKIPPED, Rows, failures
 from emocache.engine.running import Executor, InProcess, run_rows
 from emocache.engine.settings import requested
+from emocache.engine.unchanged import data_signature, is_unchanged
 from emocache.engine.variants import remembered
 from emocache.engine.view import View
 from emocache.engine.worker import Task, mixed_shapes
 from emocache.errors import EmocacheError, InputError, explain
 from emocache.home import available_cores
+from emocache.models.pretrained.known import MODELS
 from emocache.models.pretrained.runtime import resolve_device
-from emocache.stages.contracts import CorpusStage, RowStage
+from emocache.models.pretrained.weights import is_fetched
+from emocache.stages.contracts import CorpusStage, RowStage, Stage
 from emocache.store.files import encode_table, name_for, read_table, write_changed, write_named, write_table
-from emocache.store.lock import writing
+from emocache.store.lock import check_folder, writing
 from emocache.store.manifest import NAME, SNAPSHOTS, Manifest, publish, read_manifest
 from emocache.store.shards import DONE, EMPTY, FAILED
 
@@ -61,27 +64,33 @@ class Job:
         self.manifest = read_manifest(self.root / NAME) if (self.root / NAME).exists() else Manifest()
         self.errors: dict[str, str] = {}
         """The stages that failed, with the cause."""
+        self.warnings: dict[str, str] = {}
+        """What will stop the stages that got new settings, and that this call does not run."""
         self._computed: Counter[str] = Counter()
         layers = requested(request.preset, request.config, request.settings)
+        before = self.manifest.settings
 
         if listing and self.manifest.ingest.get("faces"):
             listing = replace(listing, faces=True, boxed=True)
+        self._signature = ""
         listing = listing or self._read_data()
-        self.has_photos = listing is not None
+        self.has_photos = bool(listing or self._signature)
         self._embedded = listing.embedded if listing else {}
         self._catalogue: dict[str, pa.Table] = {}
         if listing:
             self._catalogue, self.manifest.ingest = ingest(
-                listing, self.root, self.manifest, request.replace_data
+                listing, self.root, self.manifest, request.replace_data, self._signature
             )
         self._unwritten = {name: encode_table(table) for name, table in self._catalogue.items()}
         for name, data in self._unwritten.items():
             self.manifest.tables[name] = name_for(SNAPSHOTS, ".parquet", data)
         self._configure(layers)
+        named = {group for layer in layers[bool(request.preset) :] for group in layer}
+        self._changed = {group for group in named if self.manifest.settings[group] != before.get(group)}
         self._refuse_impossible()
 
     def _read_data(self) -> readers.Listing | None:
-        """None if no DATA is given and the remembered one is out of reach."""
+        """None if DATA is unchanged, or if none is given and the remembered one is out of reach."""
         data, faces = self.request.data, self.manifest.ingest.get("faces", False)
         is_new = "images" not in self.manifest.tables
         if data is None:
@@ -99,7 +108,8 @@ class Job:
                 "another --store, or add --replace-data."
             )
         self.manifest.data = str(data.absolute())
-        return readers.read(data, faces)
+        self._signature = data_signature(data, faces)
+        return None if is_unchanged(self.root, self.manifest, self._signature) else readers.read(data, faces)
 
     def _configure(self, layers: list) -> None:
         request, manifest = self.request, self.manifest
@@ -138,21 +148,30 @@ class Job:
             if isinstance(stage, CorpusStage) and isinstance(found, Corpus) and found.key:
                 fit_corpus(self.root, variant, stage, found)
 
+    def _is_untried(self, stage: Stage) -> bool:
+        """Whether its settings could be a slip. A listed model is not downloaded to find out."""
+        model, rows = stage.model, self.view.summary(stage.name)["rows"]
+        if rows[DONE] and not rows[PENDING]:
+            return False
+        return not model or bool(model.local) or model.name not in MODELS or is_fetched(model)
+
     def check(self) -> None:
-        """Find missing weights and photos now, and not hours into the run."""
-        pins = deepcopy(self.pipeline.pins)
-        for name in self.plan.stages():
+        """Find missing weights and photos now, and not hours into the run, and slips before they are kept."""
+        pins, planned = deepcopy(self.pipeline.pins), self.plan.stages()
+        for name, stage in self.pipeline.stages.items():
+            if name not in planned and not (stage.group in self._changed and self._is_untried(stage)):
+                continue
             try:
-                if "pixels" in self.pipeline.variants[name].reads and not self.has_photos:
+                if name in planned and "pixels" in stage.reads and not self.has_photos:
                     raise EmocacheError(
                         f"It needs the photos, and {self.manifest.data} is out of reach. Name DATA again."
                     )
-                self.pipeline.stages[name].check()
+                stage.check()
                 self._try_new_file(name)
             except InputError:
                 raise
             except EmocacheError as error:
-                self.errors[name] = explain(error)
+                (self.errors if name in planned else self.warnings)[name] = explain(error)
         if self.pipeline.pins != pins:
             self._configure([])  # weights that were just fetched have given their stages a fingerprint
 
@@ -221,6 +240,8 @@ class Job:
             progress(name, finished, len(pending))
 
         device = request.device if request.scheduler else resolve_device(request.device)
+        if "pixels" in stage.reads and self.manifest.ingest.get("embedded") and not self._embedded:
+            self._embedded = readers.read(Path(str(self.manifest.data)), faces=True).embedded
         photos = Path(self.manifest.ingest["root"])
         task = Task(
             self.root, photos, self.view.variants[name], self.pipeline.to_json(), device, executor.threads
@@ -271,6 +292,8 @@ class Job:
 @contextmanager
 def open_job(request: Request, dry: bool = False, listing: readers.Listing | None = None) -> Iterator[Job]:
     """Hold the store and publish in it the rows of DATA, or of `listing`. A dry job writes nothing."""
+    if dry:
+        check_folder(request.store)
     with nullcontext() if dry else writing(request.store):
         job = Job(request, listing)
         if not dry:
