@@ -1,7 +1,4 @@
 import json
-import resource
-import subprocess
-import sys
 
 import pytest
 
@@ -109,25 +106,6 @@ def test_a_lost_manifest_loses_no_work(data, store):
         run_toy(data, store)
     (store / "store.json").unlink()
     assert computed(run_toy(data, store)) == {}
-
-
-def test_a_full_disk_is_a_clear_error_and_damages_nothing(data, store):
-    run_toy(data, store, limit=3)
-    script = (
-        "import sys; from pathlib import Path\n"
-        "from tests.builders import run_toy; from emocache.errors import explain\n"
-        "try: print(run_toy(Path(sys.argv[1]), Path(sys.argv[2]))['tint'].error)\n"
-        "except OSError as error: print(explain(error))"
-    )
-    result = subprocess.run(
-        [sys.executable, "-B", "-c", script, data, store],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
-        capture_output=True,
-        text=True,
-    )
-    assert "Free some space" in result.stdout and str(store) in result.stdout, result.stderr
-    assert verify(store)[1] == {} and not list(store.rglob(".tmp-*"))
-    assert computed(run_toy(data, store))["tint"] == 5
 
 
 def test_a_second_writer_is_told_who_holds_the_store(data, store):

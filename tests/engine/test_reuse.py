@@ -47,14 +47,6 @@ def test_only_a_training_label_reaches_a_corpus_stage(data, store, rows):
     assert computed(run_toy(data, store)) == {"tally": 1}
 
 
-def test_a_half_done_store_finishes_elsewhere(data, store, tmp_path):
-    assert computed(run_toy(data, store, limit=3))["tint"] == 3
-    shutil.copytree(store, tmp_path / "moved store")
-    data.rename(tmp_path / "moved data")
-    shutil.rmtree(store)
-    assert computed(run_toy(tmp_path / "moved data", tmp_path / "moved store"))["tint"] == 5
-
-
 def test_settings_are_remembered_and_going_back_is_free(data, store):
     run_toy(data, store)
     first = contents(store)

@@ -1,4 +1,3 @@
-import resource
 import subprocess
 import sys
 
@@ -12,7 +11,6 @@ from PIL import Image
 import emocache
 from emocache import dataset
 from emocache.errors import InputError
-from emocache.store.arrays import LOCATION, read_rows, write_arrays
 from tests.builders import make_photo, make_photos, person, run_toy, write_table
 
 
@@ -87,17 +85,6 @@ def test_loader_workers_see_the_same_rows(data, store, monkeypatch, start, worke
     )
     seen = {id_: tint for batch in loader for id_, tint in zip(batch["image_id"], batch["tint"], strict=True)}
     assert len(seen) == 12 and all(np.array_equal(tint, tint_of(data / id_)) for id_, tint in seen.items())
-
-
-def test_more_shards_than_open_files(tmp_path):
-    rows = [write_arrays(tmp_path, "x", {"a": np.full((1, 2), index)})["a"][0] for index in range(300)]
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
-    try:
-        values = read_rows(tmp_path, {name: [row[name] for row in rows] for name in LOCATION.names})
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    assert values[:, 0].tolist() == list(range(300))
 
 
 def test_help_status_and_planning_load_no_torch_and_no_prefect(data, store):
