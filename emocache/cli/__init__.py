@@ -5,7 +5,19 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from emocache.cli import demo, evaluate, models, predict, preprocess, reproduce, serve, store, train
+from emocache.cli import (
+    demo,
+    evaluate,
+    export,
+    models,
+    predict,
+    preprocess,
+    report,
+    reproduce,
+    serve,
+    store,
+    train,
+)
 from emocache.errors import EmocacheError, InputError, explain
 
 INTERRUPTED = 130
@@ -26,12 +38,14 @@ COMMANDS: list[Callable[..., int | None]] = [
     evaluate.evaluate,
     predict.predict,
     reproduce.reproduce,
+    report.report,
     store.verify,
     store.gc,
     serve.serve,
 ]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
+app.command(export.app)
 app.command(models.app)
 
 

@@ -1,0 +1,39 @@
+"""`emocache report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from emocache.cli.evaluate import RunsOption
+from emocache.cli.options import JsonOption, StoreOption
+from emocache.cli.output import print_json, remark
+from emocache.engine.request import DEFAULT_STORE
+
+
+def report(
+    *,
+    store: StoreOption = DEFAULT_STORE,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    runs: RunsOption = None,
+    photos: int = 400,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one HTML file that shows the store and its runs, and print its path.
+
+    Parameters
+    ----------
+    output
+        The file to write. By default report.html in the store. Only an earlier report is replaced.
+    photos
+        The most photos in the gallery. A larger store is sampled.
+    """
+    from emocache.report import write_report
+
+    result = write_report(store, output, runs=runs, photos=photos)
+    if as_json:
+        print_json(result)
+        return
+    for note in result["notes"]:
+        remark(note)
+    print(result["report"])

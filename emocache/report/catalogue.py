@@ -1,0 +1,67 @@
+"""The photos and people of a store, and whichever tables its stages have made so far."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from emocache.api import Store
+from emocache.engine.variants import makers, remembered
+from emocache.errors import EmocacheError
+
+Row = dict[str, Any]
+
+
+class Catalogue:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.faces = bool(store.manifest.ingest.get("faces"))
+        self.who = ("face", "faces") if self.faces else ("person", "people")
+        self.photos: dict[str, Row] = {row["image_id"]: row for row in store.arrow("images").to_pylist()}
+        self.numbers = {image_id: number for number, image_id in enumerate(self.photos)}
+        """How the page refers to a photo."""
+        self.people: list[Row] = store.arrow("people").to_pylist() if "people" in store.tables else []
+        self.people_in: dict[str, list[Row]] = defaultdict(list)
+        for person in self.people:
+            self.people_in[person["image_id"]].append(person)
+        # A user's stage may make a table with a familiar name and other contents.
+        own = {name for name, stage in makers(remembered(store.manifest).values()).items() if stage.is_own}
+        self._known = set(store.tables) - own
+        self.notes: list[str] = []
+        if "graph" in store.withheld:
+            try:
+                store.arrow("graph")
+            except EmocacheError as error:
+                self._known -= set(store.withheld)
+                self.notes.append(f"No caption graph is drawn. {error}")
+
+    def table(self, name: str) -> pa.Table | None:
+        return self.store.arrow(name) if name in self._known else None
+
+    def ids(self, name: str) -> set[str]:
+        """The photos that have a row in a table."""
+        table = self.table(name)
+        return set() if table is None else set(table["image_id"].to_pylist())
+
+    def rows(self, name: str, image_ids: Collection[str]) -> dict[str, Row]:
+        """A table's rows for some photos, by their own id."""
+        if (table := self.table(name)) is None:
+            return {}
+        kept = table.filter(pc.is_in(table["image_id"], pa.array(image_ids, pa.string())))
+        return {row[table.column_names[0]]: row for row in kept.to_pylist()}
+
+    def arrays(self, name: str, image_ids: Collection[str]) -> dict[str, np.ndarray]:
+        ids = list(self.rows(name, image_ids))
+        return dict(zip(ids, self.store.array(name, ids), strict=True)) if ids else {}
+
+
+def hot(lists: Sequence[Sequence[str] | None], labels: Sequence[str]) -> np.ndarray:
+    """Whether each list holds each label."""
+    table, column = np.zeros((len(lists), len(labels)), bool), {name: at for at, name in enumerate(labels)}
+    for row, names in enumerate(lists):
+        for name in column.keys() & (names or ()):
+            table[row, column[name]] = True
+    return table

@@ -1,0 +1,55 @@
+"""The arithmetic of charts, and numbers as text. The templates do the drawing."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+MOST_LABELS = 40
+"""In a chart with a row for each."""
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return "–" if value is None else f"{value:,.{digits}f}"
+
+
+def count_of(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+class Axis:
+    """Places values between two coordinates. `whole` ticks are integers, and a `wide` axis ends on ticks."""
+
+    def __init__(
+        self, values: Iterable[float], start: float, end: float, whole: bool = False, wide: bool = False
+    ) -> None:
+        low, *_, high = sorted([*values] * 2)
+        if low == high:
+            low, high = low - 1, high + 1
+        least = max((high - low) / 6, 1 if whole else 0)
+        unit = 10 ** math.floor(math.log10(least))
+        step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
+        if wide:
+            low, high = step * math.floor(low / step), step * math.ceil(high / step)
+        self.low, self.high, self.start, self.end = low, high, start, end
+        steps = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+        self.ticks = [(self.at(step * own), f"{step * own:,.10g}") for own in steps]
+
+    def at(self, value: float) -> float:
+        return round(self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start), 1)
+
+
+def histogram(values: Iterable[float | None], edges: Sequence[float] | int) -> dict[str, Any] | None:
+    """None if no value is known."""
+    known = [value for value in values if value is not None and math.isfinite(value)]
+    if not known:
+        return None
+    counts, bounds = np.histogram(known, edges)
+    return {"counts": counts.tolist(), "edges": bounds.tolist(), "mean": float(np.mean(known))}
+
+
+def shares(labels: Sequence[str], counts: np.ndarray, totals: np.ndarray) -> dict[str, Any]:
+    """A heat map of `counts` as shares of each row's total."""
+    values = counts / np.maximum(totals, 1)[:, None]
+    return {"labels": list(labels), "counts": counts.tolist(), "shares": values.round(3).tolist()}

@@ -1,0 +1,50 @@
+"""A caption graph as the trees that the page draws."""
+
+from collections import defaultdict
+from typing import Any
+
+from emocache.report.catalogue import Row
+from emocache.text.graphs import Kind
+
+LABELS_A_WORD = 4
+
+
+def drawn(graph: Row, vocabulary: list[str]) -> dict[str, Any]:
+    """Each word with its strongest labels and all its concepts, and the edges between words.
+
+    A node under a word is its name, its edge's weight and the names under it.
+    """
+    names, kinds = [vocabulary[node] for node in graph["nodes"]], graph["kinds"]
+    words = [node for node, kind in enumerate(kinds) if kind == Kind.WORD]
+    edges: dict[tuple[int, int], list[tuple[int, float]]] = defaultdict(list)
+    for source, target, weight in zip(graph["source"], graph["target"], graph["weights"], strict=True):
+        if source != target:
+            edges[source, kinds[target]].append((target, round(weight, 3)))
+
+    def under(word: int, kind: Kind) -> list[tuple[str, float, list[str]]]:
+        return [
+            (names[node], weight, [names[last] for last, _ in edges[node, Kind.SECOND_RELATED]])
+            for node, weight in edges[word, kind]
+        ]
+
+    def strongest(word: int) -> list[tuple[str, float, list[str]]]:
+        ranked = sorted(under(word, Kind.EMOTION), key=lambda node: -node[1])
+        return [node for node in ranked[:LABELS_A_WORD] if node[1]]
+
+    return {
+        "nodes": len(names),
+        "words": [
+            {
+                "word": names[word],
+                "labels": strongest(word),
+                "moods": under(word, Kind.MOOD),
+                "related": under(word, Kind.RELATED),
+            }
+            for word in words
+        ],
+        "links": [
+            (at, words.index(other), weight)
+            for at, word in enumerate(words)
+            for other, weight in edges[word, Kind.WORD]
+        ],
+    }

@@ -1,0 +1,95 @@
+"""Gathering the sections, and writing the page."""
+
+import os
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from emocache.api import Store
+from emocache.engine.request import DEFAULT_STORE
+from emocache.errors import InputError
+from emocache.export.paths import without_paths
+from emocache.report import charts
+from emocache.report.catalogue import Catalogue
+from emocache.report.gallery import gallery
+from emocache.report.health import health
+from emocache.report.labels import distributions
+from emocache.report.runs import read_runs
+from emocache.store.files import write_atomic
+
+PHOTOS = 400
+MARK = b'<!doctype html>\n<html lang="en" data-generator="emocache report">'
+"""How every report begins, and no other file."""
+
+
+def _destination(store: Store, output: str | Path | None) -> Path:
+    """By default in the store, or in the working folder if the store is read-only."""
+    default = store.root / "report.html" if os.access(store.root, os.W_OK) else "emocache-report.html"
+    path = Path(output or default).expanduser().resolve()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --output a file, such as {path / 'report.html'}.")
+    if path.exists() and not _is_report(path):
+        raise InputError(f"{path} exists and is not a report. Name another file with --output.")
+    return path
+
+
+def _is_report(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(MARK)) == MARK
+
+
+def _render(sections: dict[str, Any]) -> bytes:
+    jinja = Environment(
+        loader=PackageLoader("emocache.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters |= {"number": charts.number, "count_of": charts.count_of}
+    jinja.globals |= {"axis": charts.Axis}
+    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    # A file's name may hold bytes that are not text.
+    return jinja.get_template("page.html").render(without_paths(sections)).encode(errors="replace")
+
+
+def write_report(
+    store: str | Path = DEFAULT_STORE,
+    output: str | Path | None = None,
+    *,
+    runs: str | Path | None = None,
+    photos: int = PHOTOS,
+) -> dict[str, Any]:
+    """Write the report, as `emocache report` does. Returns what `--json` prints."""
+    if photos < 0:
+        raise InputError("--photos cannot be negative.")
+    opened = Store(store)
+    path, catalogue = _destination(opened, output), Catalogue(opened)
+    trained, checks = read_runs(catalogue, runs), health(catalogue)
+    shown = gallery(catalogue, photos, [*checks["pictured"], *trained["pictured"]])
+    page = _render(
+        {
+            "name": opened.root.name,
+            "date": date.today().isoformat(),
+            "ingest": opened.manifest.ingest,
+            "who": catalogue.who,
+            "gallery": shown,
+            "labels": distributions(catalogue),
+            "health": checks,
+            "runs": trained,
+        }
+    )
+    write_atomic(path, page)
+    return {
+        "report": str(path),
+        "bytes": len(page),
+        "photos": shown["total"],
+        "shown": len(shown["listed"]),
+        "sampled": len(shown["listed"]) < shown["total"],
+        "runs": [run["name"] for run in trained["all"]],
+        "notes": [*shown["notes"], *trained["notes"]],
+    }

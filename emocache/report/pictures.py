@@ -1,0 +1,53 @@
+"""Photos, depth maps and edges as small `data:` addresses."""
+
+import base64
+import io
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from emocache.errors import RowError
+from emocache.readers.photos import decode, read_file
+from emocache.report.catalogue import Row
+from emocache.stages import symmetry
+from emocache.store.files import digest
+
+PHOTO_SIDE, SMALL_SIDE = 512, 128
+FAR, MIDDLE, NEAR = "#1b1346", "#c8456b", "#fdeaa9"
+"""Also the legend's, in charts.css."""
+CHANGED, UNAVAILABLE = "changed", "unavailable"
+
+
+def address(picture: Image.Image, side: int, lossless: bool = False) -> str:
+    """The picture as WebP, shrunk to fit a square of `side`."""
+    small, buffer = picture.copy(), io.BytesIO()
+    small.thumbnail((side, side))
+    small.save(
+        buffer, "WEBP", lossless=lossless, quality=65 if max(small.size) > SMALL_SIDE else 85, method=2
+    )
+    return "data:image/webp;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def original(root: str | None, photo: Row) -> Image.Image | str:
+    """The very photo that the store's values were made from, or else why not."""
+    if not (root and photo["content"]):
+        return UNAVAILABLE
+    try:
+        data = read_file(Path(root), photo["image_id"])
+        return decode(data) if digest(data) == photo["content"] else CHANGED
+    except (OSError, RowError):
+        return UNAVAILABLE
+
+
+def depth(values: np.ndarray) -> str:
+    grey = Image.fromarray((values.astype(np.float32).clip(0, 1) * 255).round().astype(np.uint8))
+    return address(ImageOps.colorize(grey, FAR, NEAR, MIDDLE), SMALL_SIDE, lossless=True)
+
+
+def edges(face: Image.Image, distance: float) -> str | None:
+    """None unless they are the edges that gave `distance`, which those of a resized copy are not."""
+    if not math.isclose(symmetry.distance(face) or 0, distance, rel_tol=1e-6):
+        return None
+    return address(Image.fromarray(symmetry.edges_of(face)), symmetry.SIDE, lossless=True)

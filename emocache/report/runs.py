@@ -1,0 +1,130 @@
+"""Runs, read from their files. `emocache.train` would load torch to do it."""
+
+import json
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from safetensors import SafetensorError, safe_open
+
+from emocache.errors import EmocacheError, InputError
+from emocache.report.catalogue import Catalogue
+from emocache.report.charts import MOST_LABELS
+from emocache.report.sample import in_turn
+from emocache.report.scores import Scores
+from emocache.store.files import read_table
+from emocache.store.manifest import read_manifest
+
+SPLITS = {"val": "val", "folds": "cross-validation", "test": "test"}
+"""By the name of their file of predictions."""
+CURVES = {"loss": "training loss", "val_accuracy": "val accuracy", "val_map": "val mAP"}
+MOST_RUNS, MISTAKES, MOST_POINTS = 24, 12, 200
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, EmocacheError, SafetensorError, pa.ArrowException)
+
+
+def _json(folder: Path, part: str) -> Any:
+    return json.loads((folder / f"{part}.json").read_bytes())
+
+
+def _histories_so_far(folder: Path) -> dict[str, list[dict]]:
+    """A checkpoint's header holds its checksum, a space, and its notes as JSON."""
+    histories = {}
+    for path in sorted(folder.glob("checkpoints/[!.]*.safetensors")):
+        with safe_open(path, "numpy") as file:
+            histories[path.stem] = json.loads(file.metadata()["emocache"].partition(" ")[2])["history"]
+    return histories
+
+
+def _curves(histories: dict[str, list[dict]]) -> dict[str, dict[str, list]]:
+    """For each measure, the points of each fit that ran an epoch."""
+    curves: dict[str, dict[str, list]] = {}
+    for key, measure in CURVES.items():
+        for fit, history in histories.items():
+            points = [(own["epoch"], own[key]) for own in history if own.get(key) is not None]
+            if points and len(history) > 1:
+                step = math.ceil(len(points) / MOST_POINTS)
+                curves.setdefault(measure, {})[fit] = [*points[:-1:step], points[-1]]
+    if "val accuracy" in curves:  # which is then what stops training
+        curves.pop("val mAP", None)
+    return curves
+
+
+def _unchanged(catalogue: Catalogue, images: str) -> set[str]:
+    """The photos that are now as they were in a run's table of `images`."""
+    try:
+        then = read_table(catalogue.store.root / images).to_pydict()
+    except EmocacheError:
+        return set()
+    contents = dict(zip(then["image_id"], then["content"], strict=True))
+    return {id_ for id_, now in catalogue.photos.items() if contents.get(id_, "") == now["content"]}
+
+
+def _splits(folder: Path, catalogue: Catalogue, unchanged: set[str]) -> dict[str, dict[str, Any]]:
+    task, splits = _json(folder, "task"), {}
+    for name, split in SPLITS.items():
+        if (path := folder / f"predictions-{name}.parquet").exists():
+            table = pq.ParquetFile(path, page_checksum_verification=True).read()
+            scores = Scores(table, task["labels"], task["single_label"])
+            mistakes = [
+                own | {"photo": catalogue.numbers[own["image_id"]] if own["image_id"] in unchanged else None}
+                for own in scores.mistakes(MISTAKES)
+            ]
+            splits[split] = scores.summary() | {"mistakes": mistakes}
+    return splits
+
+
+def _run(folder: Path, catalogue: Catalogue, unchanged: Callable[[str], set[str]]) -> dict[str, Any]:
+    run: dict[str, Any] = {"name": folder.name, "recipe": None, "state": "unfinished", "best_epoch": None}
+    run |= {"people": None, "epochs": None, "parameters": None, "settings": {}, "notes": []}
+    run |= {"curves": {}, "splits": {}}
+    try:
+        asked = _json(folder, "settings")
+        run |= {"recipe": asked["recipe"], "settings": {"seed": asked["seed"], **asked["settings"]}}
+        if not (folder / "metrics.json").exists():
+            histories = _histories_so_far(folder)
+            epochs = len(histories["final"]) - 1 if "final" in histories else None
+            return run | {"curves": _curves(histories), "epochs": epochs}
+        metrics, images = _json(folder, "metrics"), read_manifest(folder / "generation.json").tables["images"]
+        return run | {
+            "state": "finished",
+            "people": metrics["people"]["train"],
+            **{name: metrics[name] for name in ("epochs", "best_epoch", "parameters", "notes")},
+            "curves": _curves(_json(folder, "history")),
+            "splits": _splits(folder, catalogue, unchanged(images)),
+        }
+    except _UNREADABLE as error:
+        return run | {"state": "unreadable", "notes": [f"Its files cannot be read: {error}"]}
+
+
+def _side_by_side(runs: list[dict[str, Any]], split: str) -> dict[str, Any]:
+    """AP by label and run, with the commonest label first. `share` is what chance would score."""
+    scored = {run["name"]: run["splits"][split] for run in runs if split in run["splits"]}
+    shares = {label: own["share"] for run in scored.values() for label, own in run["by_label"].items()}
+    labels = sorted(shares, key=lambda label: -shares[label])
+    return {"runs": scored, "labels": labels[:MOST_LABELS], "total": len(labels)}
+
+
+def read_runs(catalogue: Catalogue, given: str | Path | None) -> dict[str, Any]:
+    """`pictured` names the photos of the mistakes, the worst first."""
+    folder = Path(given).expanduser() if given else catalogue.store.root / "runs"
+    found = sorted(folder.glob("*/settings.json"), key=lambda path: path.stat().st_mtime, reverse=True)
+    if given and not found:
+        raise InputError(f"{folder} holds no runs. Give --runs the folder that `train --runs` was given.")
+    unchanged = cache(partial(_unchanged, catalogue))
+    runs = [_run(path.parent, catalogue, unchanged) for path in sorted(found[:MOST_RUNS])]
+    notes = [f"The run {run['name']} cannot be read." for run in runs if run["state"] == "unreadable"]
+    if len(found) > MOST_RUNS:
+        notes.append(f"The newest {MOST_RUNS} of {len(found):,} runs are shown.")
+    mistakes = in_turn(own["mistakes"] for run in runs for own in run["splits"].values())
+    compared = {split: _side_by_side(runs, split) for split in SPLITS.values()}
+    return {
+        "all": runs,
+        "splits": {split: own for split, own in compared.items() if own["runs"]},
+        "measures": list(CURVES.values()),
+        "notes": notes,
+        "pictured": [own["image_id"] for own in mistakes if own["photo"] is not None],
+    }

@@ -1,0 +1,14 @@
+// Of the parts that belong to one run or one split, only the chosen ones show.
+
+const choice = document.getElementById("choice");
+
+function showChosen() {
+  for (const [name, value] of new FormData(choice)) {
+    for (const own of document.querySelectorAll(`[data-${name}]`)) own.hidden = own.dataset[name] !== value;
+  }
+}
+
+if (choice) {
+  choice.addEventListener("input", showChosen);
+  showChosen();
+}

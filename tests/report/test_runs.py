@@ -1,0 +1,71 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+import emocache
+from emocache.report.catalogue import Catalogue
+from emocache.report.runs import read_runs
+from emocache.train import evaluate
+from tests.builders import make_photo
+from tests.report.builders import Page
+from tests.train.builders import fill, linear, make_rows, small
+
+
+def runs_of(store, folder=None):
+    return {run["name"]: run for run in read_runs(Catalogue(emocache.open(store)), folder)["all"]}
+
+
+def test_scores_are_those_of_train_and_evaluate(store, original):
+    splits, trained = runs_of(store)["probe"]["splits"], original["trained"]
+    theirs = {
+        "val": trained["val"],
+        "cross-validation": trained["cross_validation"],
+        "test": original["test"],
+    }
+    for split, scores in theirs.items():
+        for name in ("map", "vad_error"):
+            assert splits[split][name] == pytest.approx(scores[name], rel=1e-5)
+    assert f"{original['test']['map']:.1f}" in Page(store).text("side-by-side")
+
+
+def test_a_single_label_run_has_accuracy_and_confusion(tmp_path):
+    store = fill(tmp_path / "store", tmp_path / "data", make_rows(tmp_path / "data", 50, single_label=True))
+    linear(store)
+    accuracy, ours = evaluate("run", store, resamples=0)["accuracy"], runs_of(store)["run"]["splits"]["test"]
+    right = sum(row[at] for at, row in enumerate(ours["confusion"]["counts"]))
+    assert ours["accuracy"] == pytest.approx(accuracy) == 10 * right
+    assert len(ours["mistakes"]) == 10 - right and "Confusion on test" in Page(store).html
+
+
+def test_the_worst_mistake_is_first_and_pictured_outside_the_sample(store):
+    path = store / "runs/net/predictions-val.parquet"
+    table = pd.read_parquet(path)
+    table.loc[5, f"score_{table['labels'][5][0]}"], table.at[5, "predicted_labels"] = 1e-30, []
+    table.to_parquet(path)
+    assert runs_of(store)["net"]["splits"]["val"]["mistakes"][0]["person_id"] == table["person_id"][5]
+    assert Page(store, photos=0).entries[table["image_id"][5]]["picture"]
+
+
+def test_a_photo_replaced_since_the_run_is_not_shown_as_its_mistake(store, tmp_path, original):
+    first, second, *_ = runs_of(store)["net"]["splits"]["val"]["mistakes"]
+    make_photo(tmp_path / "data" / first["image_id"], 99, (4, 4))
+    fill(store, tmp_path / "data", original["rows"])
+    assert runs_of(store)["net"]["splits"]["val"]["mistakes"][:2] == [first | {"photo": None}, second]
+
+
+def test_unfinished_and_damaged_runs_in_another_folder(store, tmp_path):
+    def stop(_, step, steps):
+        if step > steps / 2:
+            raise KeyboardInterrupt
+
+    folder = shutil.move(store / "runs", tmp_path / "elsewhere")
+    with pytest.raises(KeyboardInterrupt):
+        small(store, "stopped", runs=folder, progress=stop)
+    (folder / "probe/predictions-val.parquet").write_bytes(b"cut short")
+    runs = runs_of(store, folder)
+    assert [run["state"] for run in runs.values()] == ["finished", "unreadable", "unfinished"]
+    stopped, whole = (runs[name]["curves"]["training loss"]["final"] for name in ("stopped", "net"))
+    assert stopped == whole[:2]
+    page = Page(store, runs=folder)
+    assert "stopped unfinished" in page.text("side-by-side") and "probe cannot be read" in page.html
