@@ -12,7 +12,7 @@ RUN = "demo"
 
 
 def demo(*, store: StoreOption = Path("emocache-demo"), device: DeviceOption = "auto") -> int:
-    """Run the whole job on three shipped photos, and show what it made."""
+    """Run the whole job on three shipped photos, and write its report."""
     from emocache.api import Store
     from emocache.errors import InputError
 
@@ -23,13 +23,16 @@ def demo(*, store: StoreOption = Path("emocache-demo"), device: DeviceOption = "
     remark("The first run takes a few minutes, to download 2.3 GB of weights and convert them.")
     if code := run_request(Request(data=DATA, store=store, device=device)):
         return code
-    from emocache.train.training import train
+    from emocache.report import write_report
+    from emocache.train import evaluate, train
 
     result = train("fusion", store, name=RUN, overwrite=True, device=device)
+    evaluate(RUN, store, resamples=0, device=device)
     _show(store)
+    report = write_report(store)["report"]
     print(
         f"\nTrained fusion on {result['people']['train']} people, only to show the steps.\n"
-        f"The run:    {result['folder']}\nThe tables: {store.absolute() / 'tables'}"
+        f"The run:    {result['folder']}\nThe tables: {store.absolute() / 'tables'}\nThe report: {report}"
     )
     return 0
 

@@ -98,3 +98,5 @@ def test_the_demo_trains_and_shows_what_it_made(copy, capsys):
     assert run(["demo", "--store", str(copy[1])]) == 0
     output = capsys.readouterr().out
     assert output.count("predicted") == 3 and (copy[1] / "runs/demo/weights.safetensors").exists()
+    report, captions = copy[1] / "report.html", emocache.open(copy[1]).table("caption")["caption"]
+    assert output.endswith(f"{report}\n") and all(own in report.read_text("utf-8") for own in captions)
