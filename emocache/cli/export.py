@@ -40,7 +40,7 @@ def dgl(
     /,
     *,
     store: StoreOption = DEFAULT_STORE,
-    feat: Annotated[bool, Parameter(help="Put each node's vector on it: about 0.5 MB a photo.")] = False,
+    feat: Annotated[bool, Parameter(help="Put each node's vector on it: about 0.3 MB a photo.")] = False,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
