@@ -22,7 +22,7 @@ MOST_LIGHT_WORKERS = 8
 SECONDS_A_CORE = 30
 """With less work than this, a worker for every core does not repay loading the networks in each."""
 
-_SETTINGS = {
+_SETTINGS: dict[str, object] = {
     # The engine, not Dask, decides where a chunk runs and what to try again after a worker dies.
     "distributed.scheduler.allowed-failures": 0,
     "distributed.scheduler.work-stealing": False,

@@ -20,8 +20,9 @@ def _files_to_read(job: Job) -> dict[str, Path]:
     """A photo stands for DATA, since the folder alone may be an empty mount point."""
     files = {f"the stage file {path.absolute()}": path.absolute() for path in job.request.stage_files}
     if any("pixels" in job.pipeline.variants[name].reads for name in job.runnable()):
-        folder = Path(job.manifest.ingest["root"])
-        photos = (folder / id_.as_py() for id_ in job.view.table("images")["image_id"])
+        folder, images = Path(job.manifest.ingest["root"]), job.view.table("images")
+        assert images is not None
+        photos = (folder / id_.as_py() for id_ in images["image_id"])
         if photo := next((path for path in photos if os.access(path, os.R_OK)), None):
             files[f"the photos in {folder}"] = photo
     return files
