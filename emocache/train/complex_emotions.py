@@ -25,7 +25,8 @@ def _read_pairs(path: str | Path, labels: Sequence[str]) -> dict[frozenset[str],
         sheet.refuse(~names.isin(known), column, f"is not a basic emotion. Choose from: {', '.join(labels)}")
     sheet.refuse(first == second, "second", "is paired with itself. Name two emotions, or remove the row")
     sheet.refuse(cells["emotion"] == "", "emotion", "names no emotion. Name one, or remove the row")
-    pairs, spellings = {}, list(labels)
+    pairs: dict[frozenset[str], str] = {}
+    spellings = list(labels)
     for row, *pair, name in zip(cells.index, first, second, cells["emotion"], strict=True):
         spellings.append(match(name, spellings) or name)
         if (earlier := pairs.setdefault(frozenset(pair), spellings[-1])) != spellings[-1]:

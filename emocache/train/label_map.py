@@ -23,7 +23,8 @@ def labels_of(people: pa.Table, column: str = "labels") -> list[str]:
 
 
 def _read_map(path: str | Path, choices: Sequence[str]) -> dict[str, list[str]]:
-    sheet, given = read_names(path, ("label", "emotion")), defaultdict(list)
+    sheet = read_names(path, ("label", "emotion"))
+    given: dict[str, list[str]] = defaultdict(list)
     sheet.refuse(sheet.cells["label"] == "", "label", "names no label. Name one, or remove the row")
     emotions = sheet.cells["emotion"].map(lambda cell: [match(name, choices) for name in parse(cell)])
     problem = f"is not an emotion that the run can give. Choose from: {', '.join(choices)}"

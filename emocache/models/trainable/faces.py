@@ -1,6 +1,7 @@
 """Networks for faces and half faces: a trunk of convolutions under a head of dense layers."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -56,11 +57,11 @@ class FaceNetwork(nn.Module):
     """Takes `pixels`: uint8, grey or RGB. It predicts from each picture and its mirror image."""
 
     def __init__(
-        self, trunk: nn.Module, labels: int, height: int, augmentation: float, dropout: float
+        self, trunk: Any, labels: int, height: int, augmentation: float, dropout: float
     ) -> None:
         super().__init__()
         self.height, self.augmentation = height, augmentation
-        self.trunk = trunk.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.trunk = trunk.to(memory_format=torch.channels_last)
         self.dense = nn.Sequential(_dense(self.trunk.num_features, 256, dropout), _dense(256, 256, dropout))
         self.output = nn.Linear(256, labels)
         self.frozen: Sequence[nn.Module] = ()

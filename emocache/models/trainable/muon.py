@@ -32,7 +32,8 @@ class Muon(torch.optim.AdamW):
     def __init__(
         self, matrices: Iterable[Tensor], others: Iterable[Tensor], relative_rate: float, **adam: Any
     ) -> None:
-        super().__init__([{"params": list(others)}, {"params": list(matrices), "lr": relative_rate}], **adam)
+        groups: list[dict] = [{"params": list(others)}, {"params": list(matrices), "lr": relative_rate}]
+        super().__init__(groups, **adam)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Adam's version expects its own entries in every state."""

@@ -14,7 +14,7 @@ from emocache.train.recipe import Recipe, Settings, Start
 from emocache.train.recipes.face_cnn import FaceCnn
 from emocache.train.recipes.half_face import HalfFace
 
-_RECIPES = {recipe.name: recipe for recipe in (FaceCnn, HalfFace)}
+_RECIPES: dict[str, type[Recipe]] = {recipe.name: recipe for recipe in (FaceCnn, HalfFace)}
 
 
 class Member(BaseModel):
