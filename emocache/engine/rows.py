@@ -89,7 +89,9 @@ def _boxes(read: str, units: pa.Table, people: pa.Table | None) -> Input:
     for image_id, box in zip(people["image_id"].to_pylist(), boxes, strict=True):
         if None not in box:
             by_photo[image_id].add(tuple(box))
-    return Input([[list(box) for box in sorted(by_photo[id_])] for id_ in units["image_id"].to_pylist()], {})
+    # A crowd's people share one list, or memory would grow with the square of their number.
+    shared = defaultdict(list, {id_: [list(box) for box in sorted(own)] for id_, own in by_photo.items()})
+    return Input([shared[id_] for id_ in units["image_id"].to_pylist()], {})
 
 
 def _input(variant: Variant, read: str, units: pa.Table, sources: Sources) -> Input:

@@ -63,7 +63,7 @@ def _chunks(
             else:
                 values = own.locations.take(indices).to_pylist()
             for row, value in zip(batch, values, strict=True):
-                row[read] = value
+                row[read] = [*map(list, value)] if read == "boxes" else value  # a stage may alter its own
         if embedded and "pixels" in rows.inputs:
             for row in batch:
                 row["_bytes"] = embedded[row["_image_id"]]
