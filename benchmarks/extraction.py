@@ -19,6 +19,7 @@ from benchmarks.quality import cosines, rank_correlations
 from benchmarks.results import Result, speed_up
 from benchmarks.stage_times import Batches, chunk_ratios, store_batches, total
 from benchmarks.timing import Finished, run_module, turns
+from emocache.home import available_cores
 
 GROUPS = {"embed": ("context", "body", "face"), "depth": ("depth",), "caption": ("caption",)}
 CPU_BATCHES, GPU_BATCHES = (8, 4, 16), (256, 128, 64)
@@ -37,9 +38,9 @@ def _warm(device: str) -> None:
     run_module("benchmarks.warm", device)
 
 
-def _ours(options: Options, count: int, store: Path) -> Run:
+def _ours(options: Options, count: int, store: Path, *more: str) -> Run:
     _warm(options.device)
-    arguments = options.sample(count), "--store", store, "--device", options.device, "--json"
+    arguments = options.sample(count), "--store", store, "--device", options.device, "--json", *more
     return Run(run_module("emocache", "preprocess", *arguments), store_batches(store))
 
 
@@ -145,7 +146,16 @@ def memory_results(things: str, counts: tuple[int, int], peaks: tuple[int, int])
 
 def memory(options: Options) -> Iterator[Result]:
     peaks = _small_run(options).finished.peak, _main_run(options, 0).finished.peak
-    return memory_results("photos", (_tenth(options), options.photos), peaks)
+    yield from memory_results("photos", (_tenth(options), options.photos), peaks)
+    if options.device == "cpu":
+        # By default a small job gets fewer workers, and so holds fewer copies of the networks.
+        workers = "--workers", str(available_cores())
+        small = _ours(options, _tenth(options), options.cleared("busy"), *workers).finished.peak
+        yield next(
+            memory_results(
+                "photos with a worker a core", (_tenth(options), options.photos), (small, peaks[1])
+            )
+        )
 
 
 def conversion(options: Options) -> Iterator[Result]:

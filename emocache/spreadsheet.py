@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-# Some spreadsheets also start a cell after a semicolon or a tab. A plain number is no formula.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?= *[=+@-])(?![+-][\d.]+\Z)")
+# Some spreadsheets also start a cell after a semicolon or a tab. Plain numbers are no formula.
+_NUMBER = r"[\d.]+(?:[eE][+-]?\d+)?"
+_FORMULA = re.compile(rf"(^|[;\t\r\n])(?= *[=+@-])(?![+-]{_NUMBER}(?:;[+-]?{_NUMBER})*\Z)")
 
 
 def _as_text(cell: object) -> object:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from emocache.cli.options import JsonOption, StoreOption
+from emocache.cli.options import JsonOption, StoreOption, names
 from emocache.cli.output import print_json, progress_bars, remark
 from emocache.engine.request import DEFAULT_STORE
 
@@ -15,14 +15,10 @@ if TYPE_CHECKING:
 
 app = App(name="export", help="Write DGL graphs, .npy arrays, one flat table, or a store to share.")
 
-OverwriteOption = Annotated[bool, Parameter(help="Replace an earlier export at OUT.")]
+OverwriteOption = Annotated[bool, Parameter(help="Replace any file at OUT, or an earlier export's folder.")]
 VectorsOption = Annotated[str, Parameter(help="Arrays to add, separated by commas, such as context,body.")]
 FileArgument = Annotated[Path, Parameter(help="The file to write.")]
 FolderArgument = Annotated[Path, Parameter(help="The folder to make.")]
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _show(out: Path, result: "Exported", as_json: bool) -> None:
@@ -83,7 +79,7 @@ def parquet(
     from emocache.api import Store
     from emocache.export.flat import export_parquet
 
-    _show(out, export_parquet(Store(store), out, vectors=_names(vectors), overwrite=overwrite), as_json)
+    _show(out, export_parquet(Store(store), out, vectors=names(vectors), overwrite=overwrite), as_json)
 
 
 @app.command
@@ -100,7 +96,7 @@ def csv(
     from emocache.api import Store
     from emocache.export.flat import export_csv
 
-    _show(out, export_csv(Store(store), out, vectors=_names(vectors), overwrite=overwrite), as_json)
+    _show(out, export_csv(Store(store), out, vectors=names(vectors), overwrite=overwrite), as_json)
 
 
 @app.command(name="store")
@@ -109,7 +105,7 @@ def share(
     /,
     *,
     store: StoreOption = DEFAULT_STORE,
-    without: Annotated[str, Parameter(help="More stages to leave out, such as depth,caption.")] = "",
+    without: Annotated[str, Parameter(help="More stages to leave out, such as depth,scene.")] = "",
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -117,5 +113,5 @@ def share(
     from emocache.api import Store
     from emocache.export.share import export_store
 
-    result = export_store(Store(store), out, without=_names(without), overwrite=overwrite)
+    result = export_store(Store(store), out, without=names(without), overwrite=overwrite)
     _show(out, result, as_json)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from emocache.cli.options import DeviceOption, JsonOption, StoreOption
+from emocache.cli.options import DeviceOption, JsonOption, StoreOption, names
 from emocache.cli.output import duration, print_json, print_table, progress_bars, remark, size
 from emocache.engine.request import DEFAULT_STORE, Request
 
@@ -74,7 +74,7 @@ def _command(name: str, faces: bool, summary: str, forms: str) -> Callable[..., 
             preset=preset,
             settings=settings or (),
             config=config,
-            stages=[name.strip() for name in (stages or "").split(",") if name.strip()],
+            stages=names(stages),
             stage_files=stage_file or (),
             limit=limit,
             retry_failed=retry_failed,

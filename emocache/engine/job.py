@@ -239,7 +239,9 @@ class Job:
             finished += count
             progress(name, finished, len(pending))
 
-        device = request.device if request.scheduler else resolve_device(request.device)
+        device = "cpu"
+        if stage.model or self.view.variants[name].is_own:  # the rest never use a GPU
+            device = request.device if request.scheduler else resolve_device(request.device)
         if "pixels" in stage.reads and self.manifest.ingest.get("embedded") and not self._embedded:
             self._embedded = readers.read(Path(str(self.manifest.data)), faces=True).embedded
         photos = Path(self.manifest.ingest["root"])

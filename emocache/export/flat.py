@@ -14,10 +14,10 @@ from emocache.api import Store
 from emocache.engine.settings import unknown
 from emocache.engine.variants import remembered
 from emocache.export.target import Exported, staged
+from emocache.readers.arrays import IDS
 from emocache.spreadsheet import to_csv
 from emocache.store.arrays import LOCATION
 
-IDS = ("person_id", "image_id")
 VALUES_AT_ONCE = 1 << 21
 
 

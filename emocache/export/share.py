@@ -99,7 +99,10 @@ def _copy_rows(
 
 
 def _copy_table(source: Path, root: Path, file: str) -> str:
-    return write_table(root, file.rpartition("/")[0], table_without_paths(read_table(source / file)))
+    table = read_table(source / file)
+    # Some tables of labels carry each picture as text too, as FER2013's does.
+    table = table.drop_columns([name for name in table.column_names if name.lower() == "pixels"])
+    return write_table(root, file.rpartition("/")[0], table_without_paths(table))
 
 
 def _copy_stage(view: View, root: Path, variant: Variant, summary: dict[str, Any]) -> dict[str, str]:
@@ -117,10 +120,6 @@ def _copy_stage(view: View, root: Path, variant: Variant, summary: dict[str, Any
         tables[f"_{name}_failures"] = table_without_paths(read_table(view.root / failures))
     tables[f"_{name}_shards"] = pa.table({"file": list(list_files(root, variant.folder))})
     return {table: write_table(root, SNAPSHOTS, rows) for table, rows in tables.items()}
-
-
-def _has_rows(summary: dict[str, Any]) -> bool:
-    return summary["computed"] > 0 and any(summary["rows"][state] for state in (DONE, EMPTY, FAILED))
 
 
 def _unfinished(summary: dict[str, Any]) -> dict[str, Any]:

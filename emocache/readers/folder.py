@@ -45,8 +45,10 @@ def list_classes(root: Path, image_ids: Sequence[str]) -> Listing:
     parents = [image_id.rpartition("/")[0] for image_id in image_ids]
     parts = {parent: parent.split("/") if parent else [] for parent in parents}
     # Folders that hold everything, as unpacking an archive leaves them, are no classes.
+    # A stray picture beside such a folder does not make it one.
+    outer = {"/".join(own[:depth]) for own in parts.values() for depth in range(len(own))}
     wrappers = 0
-    for first, *others in zip(*parts.values(), strict=False):
+    for first, *others in zip(*(own for parent, own in parts.items() if parent not in outer), strict=False):
         if set(others) - {first} or _SPLIT.fullmatch(sheets.key(first)):
             break
         wrappers += 1

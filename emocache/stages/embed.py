@@ -66,10 +66,16 @@ class Face(Body):
         super().__init__(config, group)
         self.default = not config.faces
 
+    def identity(self) -> Any:
+        return super().identity() | ({"margin": 0} if self.config.faces and self.name == "face" else {})
+
     def picture(self, row: Row) -> Image.Image:
-        """A detector's box cuts off the chin, the hair and the tilt of the head, so a margin is added."""
+        """A detector's box cuts off the chin, the hair and the tilt of the head, so a margin is added.
+
+        A face set gets none: its crops have none to give, and new photos must look like them.
+        """
         x1, y1, x2, y2 = (row[read] for read in FACE[1:])
-        margin = (x2 - x1) // 4
+        margin = 0 if self.config.faces else (x2 - x1) // 4
         return crop(row["pixels"], (x1 - margin, y1 - margin, x2 + margin, y2 + margin))
 
 

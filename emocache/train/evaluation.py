@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from emocache.api import Store
 from emocache.engine.request import DEFAULT_STORE
@@ -165,6 +166,13 @@ def _against(ours: Scored, theirs: Scored, bootstrap: Bootstrap) -> dict[str, An
     return {"run": theirs.run.name, "scored": len(first), **scores}
 
 
+def _is_replaceable(path: Path) -> bool:
+    try:
+        return not path.stat().st_size or "predicted_labels" in pq.read_schema(path).names
+    except pa.ArrowInvalid:
+        return False
+
+
 def _save(scored: Scored, split: str, other: Store | None, path: str | Path | None) -> Path | None:
     """None if no path was asked for and the run's folder is read-only."""
     where = f"-on-{other.root.name}-{digest_values(str(other.root))[:6]}" if other else ""
@@ -212,6 +220,8 @@ def evaluate(
             f"{predictions} is a folder. Give --predictions a file, such as "
             f"{Path(predictions) / 'predictions.parquet'}."
         )
+    if predictions and Path(predictions).is_file() and not _is_replaceable(Path(predictions)):
+        raise InputError(f"{predictions} exists and holds no predictions. Give --predictions another file.")
     home, other = Store(store), Store(on) if on else None
     asked = Asked(home, other, split, label_map, complex_table, min_ratio)
 

@@ -54,8 +54,8 @@ class Start:
     task: Task
     weights: dict[str, Tensor]
     checksum: str
-    photos: str | None
-    """The hash of its store's table of photos."""
+    photos: str
+    """Where in its store the table of its photos is, which stays there as long as the run does."""
 
     @property
     def name(self) -> str:

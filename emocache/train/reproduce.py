@@ -185,6 +185,7 @@ def reproduce(
     own, current = read_grid(grid), Store(store)
     overrides = settings if isinstance(settings, Mapping) else assigned(settings, own.recipe)
     rows = _chosen(own.expanded(overrides), only)
+    files = tables.files((Path(out) if out else runs_folder(store, runs)).absolute(), Path(grid).stem)
     firsts, recipes = [read_start(name, store, runs) for name in starts], {}
     for at, row in enumerate(rows):
         if not row.needs and (recipe := _recipe(row, firsts, current, recipe_file)):
@@ -222,8 +223,7 @@ def reproduce(
         "rows": results,
         "notes": list(dict.fromkeys([*notes, *own.notes, COST_NOTE])),
     }
-    stem = (Path(out) if out else runs_folder(store, runs)).absolute() / Path(grid).stem
-    for key, suffix, render in (("csv", "csv", tables.as_csv), ("latex", "tex", tables.as_latex)):
-        result[key] = f"{stem}.{suffix}"
-        write_atomic(Path(f"{stem}.{suffix}"), render(result).encode())
+    for key, render in (("csv", tables.as_csv), ("latex", tables.as_latex)):
+        result[key] = str(files[key])
+        write_atomic(files[key], render(result).encode())
     return result

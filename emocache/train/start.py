@@ -30,5 +30,5 @@ def read_start(name: str | Path, store: str | Path, runs: str | Path | None) -> 
         task=Task(**run.read("task")),
         weights=read_tensors(folder / WEIGHTS)[0],
         checksum=digest((folder / WEIGHTS).read_bytes()),
-        photos=read_manifest(folder / "generation.json").tables.get("images"),
+        photos=read_manifest(folder / "generation.json").tables["images"],
     )

@@ -1,10 +1,12 @@
 """A grid's results as a table: to read, as CSV and as LaTeX."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from emocache.errors import InputError
 from emocache.spreadsheet import to_csv
 
 Result = dict[str, Any]
@@ -99,3 +101,14 @@ def as_latex(result: Result) -> str:
     tabular = [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule", first, r"\midrule", *rest]
     opening = [r"\begin{table}", rf"\caption{{{_escaped(caption)}}}"]
     return "\n".join([*opening, *tabular, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def files(folder: Path, stem: str) -> dict[str, Path]:
+    """Where the CSV and the LaTeX go. They may replace earlier results, and nothing else."""
+    found = {"csv": folder / f"{stem}.csv", "latex": folder / f"{stem}.tex"}
+    for path, opening in zip(
+        found.values(), (b"table,name,recipe,", b"\\begin{table}\n\\caption"), strict=True
+    ):
+        if path.is_file() and not path.read_bytes().startswith(opening):
+            raise InputError(f"{path} exists and is not a result of `reproduce`. Choose another --out.")
+    return found

@@ -167,8 +167,10 @@ def train(
     }
     for first in starts:
         asked.setdefault("from", []).append({"run": first.name, "weights": first.checksum})
-        if folds and first.photos == current.manifest.tables.get("images"):
-            raise InputError(f"{first.name} learnt from these photos, so no fold is unseen. Drop --folds.")
+        if name and first.folder.resolve() == (runs_folder(store, runs) / name).resolve():
+            raise InputError(f"A run cannot replace {name}, which it starts from. Choose another --name.")
+        if folds and (current.root / first.photos).exists():
+            raise InputError(f"{first.name} learnt from this store, so no fold is unseen. Drop --folds.")
     training = Training(chosen, current, folds, seed, resolve_device(device))
     with claim(runs_folder(store, runs), name, asked, overwrite) as run:
         if run.is_unfinished(asked):

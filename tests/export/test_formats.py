@@ -150,7 +150,7 @@ def test_users_text_stays_text_in_the_csv(tmp_path, command):
 
 
 def test_only_formulas_are_marked():
-    texts = ["=1", " =1", "a\r=1", "\t@a", "-1+cmd()", "-1.5", "a-b, c=d", "é"]
+    texts = ["=1", " =1", "a\r=1", "\t@a", "-1+cmd()", "-1e-05;-0.2", "a-b, c=d", "é"]
     written = to_csv(pd.DataFrame({"text": texts, "count": -1})).decode()
     marked = ["'=1", "' =1", "a\r'=1", "\t'@a", "'-1+cmd()", *texts[-3:]]
     assert list(csv.reader(io.StringIO(written, newline="")))[1:] == [[own, "-1"] for own in marked]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 import emocache
@@ -80,7 +81,8 @@ def test_each_strategy_feeds_its_halves(blended):
 
 
 def test_a_prediction_sees_one_half_alone(blended):
-    assert fed(blended, False, strategy="both").equals(fed(blended, False, strategy="mixed"))
+    assert not fed(blended, False, strategy="both")["right"].any()
+    assert fed(blended, False, strategy="right")["right"].all()
     assert fed(blended, False, strategy="left", side="right")["right"].all()
 
 
@@ -118,6 +120,7 @@ def test_an_ensemble_is_the_mean_of_its_members_and_outlives_them(basic):
         ("half-face", {"start": "one", "settings": {"backbone": "vgg16"}}, "has backbone=convnet"),
         ("half-face", {"start": ["one", "one"]}, "starts from one run"),
         ("half-face", {"start": "one", "folds": 2}, "no fold is unseen"),
+        ("face-cnn", {"start": "one", "name": "one", "overwrite": True}, "which it starts from"),
         ("linear", {"start": "one"}, "cannot start from another run"),
         ("face-ensemble", {"start": "one"}, "two or more"),
     ],
@@ -142,3 +145,21 @@ def test_reproduce_scores_by_side_and_band_and_says_what_it_lacks(basic, blended
     assert "VGG16 is not run: it needs a first stage of its backbone, named by --from." in result["notes"]
     assert not result["comparable"]
     assert "Custom ConvNet: left half" in set(pd.read_csv(result["csv"])["name"])
+
+
+def test_reproduce_replaces_no_file_of_the_users(blended, tmp_path):
+    (paper := tmp_path / "abd-elmaksoud-2025.tex").write_text("My paper")
+    with pytest.raises(InputError, match="is not a result"):
+        reproduce("abd-elmaksoud-2025", blended, out=tmp_path)
+    assert paper.read_text() == "My paper"
+
+
+def test_a_run_that_learnt_from_grey_faces_sees_colour_as_grey(basic, tmp_path):
+    train("half-face", basic, name="one", settings=TINY)
+    colour = Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8))
+    colour.save(tmp_path / "colour.png")
+    colour.convert("L").save(tmp_path / "grey.png")
+    photos, out = [str(tmp_path / name) for name in ("colour.png", "grey.png")], tmp_path / "out.csv"
+    assert command(["predict", "one", *photos, "--store", str(basic), "--predictions", str(out)]) == 0
+    first, second = pd.read_csv(out)["score_happy"]
+    assert first == pytest.approx(second, abs=1e-5)

@@ -162,6 +162,12 @@ def test_class_folders_in_any_nesting(tmp_path, layout):
     assert faces(tmp_path) == expected
 
 
+def test_a_stray_picture_does_not_make_its_neighbour_a_class(tmp_path):
+    for seed, name in enumerate(["preview.png", "images/happy/a.png", "images/sad/a.png"]):
+        make_photo(tmp_path / name, seed)
+    assert [labels for _, labels in faces(tmp_path).values()] == [("happy",), ("sad",), None]
+
+
 def test_folders_without_splits_or_without_classes(tmp_path):
     make_photo(tmp_path / "set/betrayed/a.png", 0)
     assert faces(tmp_path) == {"set/betrayed/a.png": ("test", None)}

@@ -96,3 +96,13 @@ def test_the_commands_print_json_and_tables(store, capsys):
     assert all(part in text for part in (f"{scored['map']:.1f}", "30 of 30 people", "Kid", "difference"))
     assert run(["evaluate", "lineal", "--store", str(store)]) == 2
     assert "Did you mean linear?" in capsys.readouterr().err
+
+
+def test_predictions_replace_earlier_ones_and_no_other_file(store, tmp_path):
+    linear(store)
+    for _ in range(2):
+        evaluate("run", store, resamples=0, predictions=tmp_path / "out.parquet")
+    (labels := tmp_path / "labels.csv").write_text("image,labels")
+    with pytest.raises(InputError, match="holds no predictions"):
+        evaluate("run", store, resamples=0, predictions=labels)
+    assert labels.read_text() == "image,labels"

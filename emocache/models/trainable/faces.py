@@ -56,9 +56,7 @@ def augment(pixels: Tensor, strength: float) -> Tensor:
 class FaceNetwork(nn.Module):
     """Takes `pixels`: uint8, grey or RGB. It predicts from each picture and its mirror image."""
 
-    def __init__(
-        self, trunk: Any, labels: int, height: int, augmentation: float, dropout: float
-    ) -> None:
+    def __init__(self, trunk: Any, labels: int, height: int, augmentation: float, dropout: float) -> None:
         super().__init__()
         self.height, self.augmentation = height, augmentation
         self.trunk = trunk.to(memory_format=torch.channels_last)

@@ -62,6 +62,8 @@ class FaceEnsemble(Recipe):
         for member, start in zip(model, self.starts, strict=True):
             if not start.learnt(task):
                 raise InputError(f"{start.name} learnt other labels than this store's, so it cannot join.")
+            if any(task.shapes[name] != shape for name, shape in start.task.shapes.items()):
+                raise InputError(f"{start.name} learnt from another crops.face_side, so it cannot join.")
             member.load_state_dict(start.weights)
 
     def feed(self, model: Mean, people: People, training: bool) -> Callable[[np.ndarray], Batch]:

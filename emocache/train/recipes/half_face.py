@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from pydantic import Field
+from torch import Tensor
 
 from emocache.api import Store
 from emocache.train.people import Batch, People, Task
@@ -14,13 +15,16 @@ from emocache.train.recipe import Recipe
 from emocache.train.recipes.faces import FaceRecipe, FaceSettings
 
 HALVES = ("left_half_pixels", "right_half_pixels")
+LUMA = (0.299, 0.587, 0.114)
 
 
 class HalfFaceSettings(FaceSettings):
     strategy: Literal["full", "left", "right", "mixed", "both"] | None = None
     """What it learns from. By default full faces where each has one label, and otherwise both halves."""
-    side: Literal["left", "right", "mixed"] | None = None
-    """The one half that it predicts from. By default the side that it learnt from, or mixed."""
+    side: Literal["left", "right"] | None = None
+    """The one half that it predicts from. By default the left, unless it learnt from right halves alone."""
+    grey: bool | None = None
+    """Whether it sees every face in grey. By default it does if its training faces are grey."""
     epochs: int = Field(10, ge=0)
     batch_size: int = Field(64, ge=2)
 
@@ -36,11 +40,15 @@ class HalfFace(FaceRecipe):
         self.arrays = ["face_pixels"] if settings.strategy == "full" else HALVES
 
     def for_store(self, store: Store) -> Recipe:
-        if self.settings.strategy:
+        own, people = self.settings, self.people(store, "train", store.labels).annotated()
+        if not len(people):
             return self
-        people = self.people(store, "train", store.labels).annotated()
-        first_stage = len(people) and Task.of(people, [], self.settings.single_label).single_label
-        return self.changed(strategy="full" if first_stage else "both")
+        first_stage = Task.of(people, [], own.single_label).single_label
+        sample = people.batch(np.arange(0, len(people), 1 + len(people) // 256))[self.arrays[0]]
+        return self.changed(
+            strategy=own.strategy or ("full" if first_stage else "both"),
+            grey=bool((sample == sample[..., :1]).all()) if own.grey is None else own.grey,
+        )
 
     def views(self) -> dict[str, Recipe]:
         sides = () if self.settings.strategy == "full" else ("left", "right")
@@ -49,12 +57,15 @@ class HalfFace(FaceRecipe):
     def feed(self, model: Any, people: People, training: bool) -> Callable[[np.ndarray], Batch]:
         strategy = self.settings.strategy
         if not training and strategy != "full":
-            strategy = self.settings.side or ("mixed" if strategy == "both" else strategy)
+            strategy = self.settings.side or ("right" if strategy == "right" else "left")
+
+        def seen(pixels: Tensor) -> Tensor:
+            return (pixels.float() @ torch.tensor(LUMA)).round().byte() if self.settings.grey else pixels
 
         def batch(indices: np.ndarray) -> Batch:
             if strategy == "full":
                 own = people.batch(indices)
-                return own | {"pixels": own.pop("face_pixels")}
+                return own | {"pixels": seen(own.pop("face_pixels"))}
             own = people.batch(np.tile(indices, 2) if strategy == "both" else indices)
             if strategy == "both":
                 right = np.arange(2 * len(indices)) >= len(indices)
@@ -63,6 +74,8 @@ class HalfFace(FaceRecipe):
             else:
                 right = np.full(len(indices), strategy == "right")
             lefts, rights = map(own.pop, HALVES)
-            return own | {"pixels": torch.where(torch.from_numpy(right).view(-1, 1, 1, 1), rights, lefts)}
+            return own | {
+                "pixels": seen(torch.where(torch.from_numpy(right).view(-1, 1, 1, 1), rights, lefts))
+            }
 
         return batch
