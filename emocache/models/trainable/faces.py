@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's, as every backbone expects
+from emocache.models.pretrained.records import IMAGENET_MEAN, IMAGENET_STD
 
 
 def _convolution(inputs: int, outputs: int, *, pool: bool = False, side: int = 3) -> nn.Sequential:
@@ -78,7 +78,7 @@ class FaceNetwork(nn.Module):
         return self
 
     def _logits(self, x: Tensor) -> Tensor:
-        mean, deviation = (x.new_tensor(own).view(3, 1, 1) for own in (_MEAN, _DEVIATION))
+        mean, deviation = (x.new_tensor(own).view(3, 1, 1) for own in (IMAGENET_MEAN, IMAGENET_STD))
         maps = self.trunk(((x - mean) / deviation).contiguous(memory_format=torch.channels_last))
         return self.output(self.dense(maps.mean((2, 3))))
 
